@@ -1,0 +1,1 @@
+"""Users' tables in, saved models in and out."""

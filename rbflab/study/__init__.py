@@ -1,0 +1,1 @@
+"""Data sets, the protocol, experiments, statistics and plots."""
