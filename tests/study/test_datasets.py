@@ -1,0 +1,59 @@
+import hashlib
+
+import pytest
+
+from rbflab.common import InputError, bundled
+from rbflab.study.datasets import CATALOGUE, load_dataset, load_datasets
+
+FINGERPRINTS = {
+    "iris": (4, [50, 50, 50], 2078.7),
+    "wine": (13, [59, 71, 48], 159975.3),
+    "glass": (9, [70, 76, 17, 13, 9, 29], 21698.03),
+    "segmentation": (19, [330] * 7, 1081148.7),
+    "vehicle": (18, [218, 212, 217, 199], 1791345),
+    "heart": (13, [150, 120], 161586.5),
+    "liver": (6, [145, 200], 88602),
+    "breast_cancer": (9, [444, 239], 19353),
+    "ionosphere": (34, [126, 225], 2956.02),
+}
+
+
+@pytest.mark.parametrize("name", FINGERPRINTS)
+def test_benchmark_matches_its_fingerprint(name):
+    n_features, counts, total = FINGERPRINTS[name]
+    data = load_dataset(name)
+    assert data.X.shape == (sum(counts), n_features)
+    assert sorted(data.y.value_counts()) == sorted(counts)
+    assert data.X.to_numpy().sum() == pytest.approx(total, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "n_classes"),
+    [("satellite", (6435, 36), 6), ("letter", (20000, 16), 26), ("shuttle", (58000, 9), 7)],
+)
+def test_large_set_has_its_shape(name, shape, n_classes):
+    data = load_dataset(name)
+    assert (data.X.shape, data.y.nunique()) == (shape, n_classes)
+
+
+def test_every_file_matches_its_recorded_hash():
+    lines = (bundled("data") / "SHA256SUMS").read_text().splitlines()
+    assert len(lines) == len(CATALOGUE)
+    for digest, name in map(str.split, lines):
+        assert hashlib.sha256((bundled("data") / name).read_bytes()).hexdigest() == digest
+
+
+@pytest.mark.parametrize(
+    ("entries", "message"),
+    [
+        (["irs"], "Did you mean 'iris'"),
+        (["table.csv"], "file.csv:target"),
+        ([3], "not text"),
+        ([], "one or more"),
+        ("iris", "Give a list"),
+        (["iris", "iris"], "more than once"),
+    ],
+)
+def test_bad_entries_are_refused(entries, message):
+    with pytest.raises(InputError, match=message):
+        load_datasets(entries)
