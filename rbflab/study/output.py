@@ -1,0 +1,155 @@
+"""The only way in which notebooks write: figures, tables, verdicts and notes."""
+
+import json
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from IPython.display import Image, display
+from matplotlib.figure import Figure
+
+from rbflab.common import InputError
+from rbflab.io.files import atomic_write, write_csv
+from rbflab.study import channel
+
+LIBRARIES = ["numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "matplotlib", "seaborn"]
+VERDICT_COLUMNS = ["claim", "rule", "result", "verdict"]
+# A longer table is whole in its CSV file, and shows only its first rows anywhere else.
+MAX_ROWS, PREVIEW_ROWS = 200, 10
+
+GREEK = zip("αβελησχ", ["alpha", "beta", "epsilon", "lambda", "eta", "sigma", "chi"], strict=True)
+LATEX = str.maketrans(
+    {char: "\\" + char for char in "&%$#_{}"}
+    | {char: rf"$\{name}$" for char, name in GREEK}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": "$<$", ">": "$>$", "|": "$|$", "≤": r"$\le$", "≥": r"$\ge$", "\N{MINUS SIGN}": "$-$"}
+    # At the start of a row, these two would be read as arguments of the line break before it.
+    | {"[": "{[}", "*": "{*}", "\n": " ", "\r": " "}
+)
+
+
+class Output:
+    """Save a notebook's results in ``output_dir``, and hand them to the runner for its page."""
+
+    def __init__(self, output_dir: str | Path) -> None:
+        self.folder = Path(output_dir)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        # What pandas elides, neither the reader nor nbval can check.
+        pd.set_option("display.max_rows", MAX_ROWS, "display.max_columns", None)
+        pd.set_option("display.max_colwidth", None, "display.width", 200)
+
+    def figure(self, fig: Figure, name: str, caption: str) -> None:
+        """Save ``name.png`` and ``name.pdf``, the same bytes in every run, and show the PNG."""
+        undated = {"png": {"Software": None}, "pdf": {"CreationDate": None}}
+        for kind, metadata in undated.items():
+            # Journals refuse Matplotlib's default Type 3 fonts.
+            with atomic_write(self._path(name, kind)) as path, plt.rc_context({"pdf.fonttype": 42}):
+                fig.savefig(path, format=kind, dpi=150, bbox_inches="tight", metadata=metadata)
+        width = round(100 * fig.get_figwidth())
+        plt.close(fig)
+        display(Image(self._path(name, "png").read_bytes(), width=width, alt=caption))
+        _record("figure", name=name, caption=caption, width=width)
+
+    def table(
+        self, frame: pd.DataFrame, name: str, caption: str, decimals: int | dict[str, int] = 2
+    ) -> pd.DataFrame:
+        """Save ``name.csv`` in full and ``name.tex`` rounded, and return the rounded frame.
+
+        A named index becomes columns in the files. ``decimals`` may map columns to places;
+        the other columns then get two.
+        """
+        flat = _flat(frame)
+        write_csv(flat, self._path(name, "csv"))
+        shown = _as_text(flat if len(flat) <= MAX_ROWS else flat.head(PREVIEW_ROWS), decimals)
+        if len(flat) > MAX_ROWS:
+            caption += f" (The first {PREVIEW_ROWS} of {len(flat):,} rows.)"
+        with atomic_write(self._path(name, "tex")) as path:
+            path.write_text(_latex(name, caption, **shown), encoding="utf-8")
+        _record("table", name=name, caption=caption, **shown)
+        rounded = frame.copy()
+        for i, column in enumerate(frame.columns):
+            if frame.dtypes.iloc[i].kind == "f":
+                # Adding zero turns -0.0, whose sign is rounding noise, into 0.0.
+                rounded.isetitem(i, frame.iloc[:, i].round(_places(decimals, column)) + 0.0)
+        return rounded
+
+    def verdicts(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Put claims (columns claim, rule, result, verdict) atop the page; return the frame."""
+        _record("verdicts", rows=_flat(frame)[VERDICT_COLUMNS].astype(str).to_dict("records"))
+        return frame
+
+    def note(self, text: str) -> None:
+        """Print a plain sentence and put it on the page, highlighted if it starts "Warning"."""
+        print(text)
+        _record("note", text=text)
+
+    def heading(self, text: str) -> None:
+        """Start a section of the page. The notebook itself has Markdown for that."""
+        _record("heading", text=text)
+
+    def _path(self, name: str, suffix: str) -> Path:
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise InputError(f"{name!r} cannot name a file. Use letters, digits, '_' and '-'.")
+        return self.folder / f"{name}.{suffix}"
+
+
+def versions() -> None:
+    """Print the versions of Python and of the libraries that the results depend on."""
+    found = [f"{name} {version(name)}" for name in ["rbflab-slmp", *LIBRARIES]]
+    print(f"Python {platform.python_version()}", *found, sep=", ")
+
+
+def _record(kind: str, **item: Any) -> None:
+    channel.send("items", json.dumps({"kind": kind, **item}) + "\n", append=True)
+
+
+def _flat(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the frame with one row of column names, and any index that says something."""
+    if isinstance(frame.columns, pd.MultiIndex):
+        frame = frame.set_axis([" ".join(map(str, c)).strip() for c in frame.columns], axis=1)
+    row_numbers = frame.index.names == [None] and frame.index.dtype.kind in "iu"
+    names = ["" if name is None else name for name in frame.index.names]
+    return frame.reset_index(drop=row_numbers, names=names, allow_duplicates=True)
+
+
+def _places(decimals: int | dict[str, int], column: Any) -> int:
+    return decimals if isinstance(decimals, int) else decimals.get(column, 2)
+
+
+def _as_text(frame: pd.DataFrame, decimals: int | dict[str, int]) -> dict[str, Any]:
+    """Return a table's header, its cells as text, and which columns hold numbers."""
+
+    def text(value: Any, column: Any) -> str:
+        if pd.isna(value) is True:
+            return ""
+        if pd.api.types.is_float(value):
+            # NumPy's rounding, so that the page agrees with the notebook on a final 5.
+            places = _places(decimals, column)
+            return f"{np.round(value, places):z.{places}f}"
+        return str(value)
+
+    return {
+        "header": [str(column) for column in frame.columns],
+        "rows": [list(map(text, row, frame.columns)) for row in frame.itertuples(index=False)],
+        "numeric": [dtype.kind in "iuf" for dtype in frame.dtypes],
+    }
+
+
+def _latex(
+    name: str, caption: str, header: list[str], rows: list[list[str]], numeric: list[bool]
+) -> str:
+    # pandas leaves captions, "<" and a leading "[" unescaped.
+    head, *body = (" & ".join(c.translate(LATEX) for c in row) + r" \\" for row in [header, *rows])
+    columns = "".join("r" if is_number else "l" for is_number in numeric)
+    lines = [
+        r"\begin{table}  % needs \usepackage{booktabs}",
+        rf"\centering\caption{{{caption.translate(LATEX)}}}\label{{tab:{name}}}",
+        *[rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body],
+        *[r"\bottomrule", r"\end{tabular}", r"\end{table}"],
+    ]
+    return "\n".join(lines) + "\n"
