@@ -1,0 +1,79 @@
+"""Array types, and the small rules that keep results equal from machine to machine."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+from scipy import sparse
+
+from rbflab.common import InputError
+
+FloatArray = NDArray[np.floating]
+IntArray = NDArray[np.integer]
+BoolArray = NDArray[np.bool_]
+
+BLOCK_SIZE = 2**20
+
+
+def row_blocks(n_rows: int, n_columns: int, size: int = BLOCK_SIZE) -> Iterator[slice]:
+    """Yield slices of rows that hold about ``size`` numbers each."""
+    step = max(1, size // max(1, n_columns))
+    return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
+def require_memory(n_floats: float, what: str) -> None:
+    """Refuse at once a job that would exhaust the memory."""
+    needed, free = 8 * n_floats, psutil.virtual_memory().available
+    if needed > free:
+        raise InputError(
+            f"{what} would need {needed / 1e9:,.0f} GB and {free / 1e9:,.0f} GB are free. Set a "
+            "smaller n_centers, or use AutoRBFClassifier or AutoRBFRegressor, which fit any size."
+        )
+
+
+def varying_columns(X: FloatArray) -> BoolArray:
+    """Mark the columns whose range is more than rounding noise."""
+    return np.ptp(X, axis=0) > 1e-14 * np.abs(X).max(axis=0)
+
+
+def level_ties(scores: FloatArray) -> FloatArray:
+    """Raise to the row's maximum every score that only rounding separates from it."""
+    top = scores.max(axis=-1, keepdims=True)
+    tolerance = 1e-9 * np.abs(scores).max(axis=-1, keepdims=True)
+    return np.where(scores >= top - tolerance, top, scores)
+
+
+def first_max(scores: FloatArray) -> IntArray:
+    """Return the position of each row's largest score; in a tie, the first."""
+    return level_ties(scores).argmax(axis=-1)
+
+
+def group_rows(rows: NDArray) -> tuple[IntArray, IntArray]:
+    """Number the distinct rows in the order of their bytes.
+
+    Returns the first row of each group, and the group of each row.
+    """
+    if rows.shape[1] == 0:
+        return np.zeros(1, dtype=np.intp), np.zeros(len(rows), dtype=np.intp)
+    keys = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]
+
+
+def merge_rows(rows: FloatArray, weights: FloatArray) -> tuple[IntArray, FloatArray]:
+    """Return one index per distinct row, in a canonical order, and its total weight."""
+    # Big-endian bytes sort by leading digits, so the order does not hang on rounding.
+    first, group = group_rows((rows + 0.0).astype(">f8"))
+    return first, np.bincount(group, weights)
+
+
+def group_sums(values: FloatArray, group: IntArray, weights: FloatArray, n: int) -> FloatArray:
+    """Return the weighted sum of the rows in each of ``n`` groups."""
+    return sparse.csc_array((weights, group, np.arange(len(group) + 1)), (n, len(group))) @ values
+
+
+def group_means(values: FloatArray, group: IntArray, weights: FloatArray) -> FloatArray:
+    """Return the weighted mean of the rows in each group (Eq. 4)."""
+    mass = np.bincount(group, weights)
+    # Summing offsets keeps the digits of data that lie far from zero.
+    return values[0] + group_sums(values - values[0], group, weights, len(mass)) / mass[:, None]

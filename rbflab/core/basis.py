@@ -1,0 +1,87 @@
+"""Distances, radial functions and the hidden layer that they make."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rbflab.core.arrays import FloatArray, IntArray, row_blocks
+
+# Products of smaller activations are denormal, and several times slower.
+MIN_EXPONENT = -345.0
+
+
+def squared_distances(X: FloatArray, centers: FloatArray) -> FloatArray:
+    """Return ``|x - c|^2`` for every row and centre, in one matrix product."""
+    # Expanding the square about a nearby origin keeps the digits of data far from zero.
+    origin = centers.mean(axis=0)
+    left = np.ones((len(X), X.shape[1] + 2), dtype=X.dtype)
+    right = np.ones((len(centers), X.shape[1] + 2), dtype=X.dtype)
+    x, c = np.subtract(X, origin, out=left[:, 2:]), np.subtract(centers, origin, out=right[:, 2:])
+    left[:, 0], right[:, 1] = np.einsum("ij,ij->i", x, x), np.einsum("ij,ij->i", c, c)
+    c *= -2
+    squared = left @ right.T
+    return np.abs(squared, out=squared)
+
+
+def nearest_center(X: FloatArray, centers: FloatArray) -> IntArray:
+    """Return the index of the centre nearest to each row."""
+    blocks = row_blocks(len(X), len(centers))
+    return np.concatenate([squared_distances(X[rows], centers).argmin(axis=1) for rows in blocks])
+
+
+def gaussian_exponents(squared: FloatArray, widths: FloatArray | float) -> FloatArray:
+    """Return ``-|x - c|^2 / (2 sigma^2)``, the exponent of Eq. 6."""
+    return squared * (-0.5 / np.square(widths))
+
+
+def clamped_exp(exponents: FloatArray) -> FloatArray:
+    """Return ``exp``, with exact zeros below ``MIN_EXPONENT``."""
+    if exponents.min(initial=0) > MIN_EXPONENT:
+        return np.exp(exponents)
+    values = np.exp(np.maximum(exponents, MIN_EXPONENT))
+    values *= exponents > MIN_EXPONENT
+    return values
+
+
+def shifted_activations(exponents: FloatArray, weights: FloatArray) -> FloatArray:
+    """Return activations divided by each row's largest among nodes that have a weight.
+
+    Far from every centre all activations underflow. Without an intercept, dividing a row by
+    a constant changes no decision, and the nearest nodes still decide.
+    """
+    live = weights.any(axis=1)
+    if live.any() and not live.all():
+        exponents = np.where(live, exponents, -np.inf)
+    return clamped_exp(exponents - exponents.max(axis=1, keepdims=True))
+
+
+@dataclass(frozen=True)
+class HiddenLayer:
+    """Gaussian nodes ``exp(-|(x - c) A|^2 / (2 sigma^2))``.
+
+    Attributes
+    ----------
+    centers : ndarray of shape (n_centers, n_features)
+    widths : ndarray of shape (n_centers,)
+    shapes : ndarray of shape (n_centers, n_features, n_features), optional
+        Each node's ``A``, with determinant one (Eq. 1). Without it nodes are round (Eq. 6).
+    """
+
+    centers: FloatArray
+    widths: FloatArray
+    shapes: FloatArray | None = None
+
+    def offsets(self, X: FloatArray) -> FloatArray:
+        """Return ``(x - c) A``, of shape (n_centers, n_samples, n_features)."""
+        offsets = X - self.centers[:, None, :]
+        return offsets if self.shapes is None else offsets @ self.shapes
+
+    def exponents(self, X: FloatArray) -> FloatArray:
+        if self.shapes is None:
+            return gaussian_exponents(squared_distances(X, self.centers), self.widths)
+        offsets = (self.offsets(X[rows]) for rows in row_blocks(len(X), self.centers.size))
+        squared = np.vstack([np.einsum("jik,jik->ij", z, z) for z in offsets])
+        return gaussian_exponents(squared, self.widths)
+
+    def activations(self, X: FloatArray) -> FloatArray:
+        return clamped_exp(self.exponents(X))

@@ -1,0 +1,68 @@
+"""Rules for the width sigma in ``exp(-|x - c|^2 / (2 sigma^2))``."""
+
+import numpy as np
+
+from rbflab.core.arrays import FloatArray, IntArray, row_blocks
+from rbflab.core.basis import squared_distances
+
+
+def data_radius(X: FloatArray) -> float:
+    """Return a width for when the centres give none: half the diagonal of the data, or one."""
+    return float(np.linalg.norm(np.ptp(X, axis=0))) / 2 or 1.0
+
+
+def haykin_width(centers: FloatArray, n_centers: int | None = None) -> float:
+    """Return ``d_max / sqrt(2 L)`` (Eq. 3), which is zero for a single centre."""
+    blocks = row_blocks(len(centers), len(centers))
+    widest = max(squared_distances(centers[rows], centers).max() for rows in blocks)
+    return float(np.sqrt(widest / (2 * (n_centers or len(centers)))))
+
+
+def median_width(centers: FloatArray) -> float:
+    """Return the median distance between two centres, or zero for a single centre."""
+    sample = centers[:: 1 + len(centers) // 2000]
+    pairs = squared_distances(sample, sample)[np.triu_indices(len(sample), 1)]
+    return float(np.sqrt(np.median(pairs))) if len(pairs) else 0.0
+
+
+def neighbor_widths(centers: FloatArray, n_neighbors: int = 2) -> FloatArray:
+    """Return each centre's root-mean-square distance to its nearest (Moody and Darken)."""
+    k = min(n_neighbors, len(centers) - 1)
+    widths = np.zeros(len(centers))
+    for rows in row_blocks(len(centers) if k else 0, len(centers)):
+        nearest = squared_distances(centers[rows], centers).argpartition(k, axis=1)[:, : k + 1]
+        # Direct differences, so that a centre is at exactly zero from itself and its copies.
+        offsets = centers[nearest] - centers[rows, None]
+        widths[rows] = np.sqrt((offsets**2).sum(axis=(1, 2)) / k)
+    return widths
+
+
+def cell_widths(
+    X: FloatArray, cell: IntArray, weights: FloatArray, centers: FloatArray
+) -> FloatArray:
+    """Return the root-mean-square distance from each centre to the rows of its cell.
+
+    The nearest other centre counts as one more row, so a single row has a width too.
+    """
+    spread = np.bincount(cell, weights * ((X - centers[cell]) ** 2).sum(axis=1), len(centers))
+    mass = np.bincount(cell, weights, len(centers))
+    return np.sqrt((spread + neighbor_widths(centers, 1) ** 2) / (mass + 1))
+
+
+def cell_covariances(
+    X: FloatArray, cell: IntArray, weights: FloatArray, centers: FloatArray, widths: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Return a width and a shape per node from its cell's shrunk covariance (Eq. 1).
+
+    With scatter ``S``, mass ``m`` and ``d`` features, the node's covariance is
+    ``d (S + sigma^2 I) / (m + d)``: the round node of ``widths`` counts as ``d`` rows.
+    """
+    d = X.shape[1]
+    offsets = (X - centers[cell]) * np.sqrt(weights)[:, None]
+    ends = np.cumsum(np.bincount(cell, minlength=len(centers)))
+    scatter = np.array([z.T @ z for z in np.split(offsets[np.argsort(cell)], ends[:-1])])
+    scatter += widths[:, None, None] ** 2 * np.eye(d)
+    mass = np.bincount(cell, weights, len(centers))
+    factor = np.linalg.cholesky(scatter * (d / (mass + d))[:, None, None])
+    size = np.exp(np.log(np.diagonal(factor, axis1=1, axis2=2)).mean(axis=1))
+    return size, size[:, None, None] * np.linalg.inv(factor).transpose(0, 2, 1)
