@@ -64,7 +64,7 @@ def merge_rows(rows: FloatArray, weights: FloatArray) -> tuple[IntArray, FloatAr
     """Return one index per distinct row, in a canonical order, and its total weight."""
     # Big-endian bytes sort by leading digits, so the order does not hang on rounding.
     first, group = group_rows((rows + 0.0).astype(">f8"))
-    return first, np.bincount(group, weights)
+    return first, np.bincount(group, weights).astype(float)
 
 
 def group_sums(values: FloatArray, group: IntArray, weights: FloatArray, n: int) -> FloatArray:

@@ -75,7 +75,8 @@ def slmp_partition(
     root = RootBox.around(X, margin)
     codes = root.codes(X)
     cell = np.empty(len(X), dtype=np.intp)
-    rows, parent = np.arange(len(X)), np.zeros(len(X), dtype=np.intp)
+    rows: IntArray = np.arange(len(X))
+    parent = np.zeros_like(rows)
     members: list[int] = []
     depths: list[int] = []
     for level in range(1, max_depth + 1):

@@ -47,8 +47,10 @@ class RBFNetwork(BaseEstimator):
         "random_state": ["random_state"],
     }
 
+    moments_: Moments
+
     def _store(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: arguments[name] for name in self._parameter_constraints})
+        self.__dict__.update({name: arguments[name] for name in self._parameter_constraints})
 
     def activations(self, X: Any) -> FloatArray:
         """Return the hidden layer's response, of shape (n_samples, n_centers)."""

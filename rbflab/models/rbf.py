@@ -93,6 +93,8 @@ class RBFClassifier(ClassifierMixin, RBFNetwork):
         "class_weight": [dict, StrOptions({"balanced"}), None],
     }
 
+    temperature_losses_: FloatArray
+
     def __init__(
         self,
         centers: Any = "slmp",

@@ -105,7 +105,7 @@ def test_xor_has_its_known_solution(solver):
 
 
 def test_divergence_names_the_learning_rate():
-    with pytest.raises(ValueError, match="diverged.*learning_rate=5"):
+    with pytest.raises(ValueError, match=r"diverged.*learning_rate=5"):
         RBFClassifier(solver="lms", learning_rate=5).fit(X, y)
 
 
@@ -184,7 +184,7 @@ def test_far_from_every_centre_the_nearest_decides():
 
 def test_too_many_centres_are_refused():
     X = np.random.default_rng(0).normal(size=(300_000, 30))
-    with pytest.raises(ValueError, match="n_centers.*AutoRBFClassifier"):
+    with pytest.raises(ValueError, match=r"n_centers.*AutoRBFClassifier"):
         RBFClassifier().fit(X, X[:, 0] > X[:, 1])
 
 
