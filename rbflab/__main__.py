@@ -1,0 +1,5 @@
+"""``python -m rbflab``."""
+
+from rbflab.cli import main
+
+main(prog_name="rbflab")

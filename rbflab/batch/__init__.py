@@ -1,0 +1,1 @@
+"""Running notebooks: one runner behind ``reproduce``, ``report`` and ``sweep``."""

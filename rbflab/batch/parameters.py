@@ -1,0 +1,99 @@
+"""Turning what a user typed into values of the types that a notebook's defaults have.
+
+Values arrive as text, or as lists and mappings of text. YAML is left no guess to make, since it
+reads ``1e-3`` as a string, ``no`` as False and ``010`` as 8.
+"""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import yaml
+
+from rbflab.batch.notebook import Notebook
+from rbflab.common import InputError, suggest
+
+WORDS = {"true": True, "false": False, "null": None, "none": None}
+# Tried in this order, so that text comes last where a list's defaults mix types.
+KINDS: dict[type, str] = {
+    bool: "true or false",
+    type(None): "null",
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+}
+
+
+def check_names(names: Iterable[str], notebooks: list[Notebook]) -> None:
+    """Refuse a parameter that none of the notebooks has, about which papermill only warns."""
+    known = sorted({name for book in notebooks for name in book.defaults} - {"output_dir"})
+    for name in names:
+        if name == "output_dir":
+            raise InputError("Parameter 'output_dir' is set by rbflab. Use --out instead.")
+        if name not in known:
+            where = notebooks[0].name if len(notebooks) == 1 else "these notebooks"
+            cure = suggest(name, known) if known else "Assign it in a cell tagged 'parameters'."
+            raise InputError(f"Unknown parameter {name!r} for {where}. {cure}")
+
+
+def convert(typed: dict[str, Any], notebook: Notebook) -> dict[str, Any]:
+    """Return the values of those parameters that the notebook has."""
+    values = {}
+    for name in [name for name in typed if name in notebook.defaults]:
+        default = notebook.defaults[name]
+        try:
+            values[name] = _like(typed[name], [] if default is None else [default])
+        except ValueError as wanted:
+            raise InputError(
+                f"Parameter {name!r} of {notebook.name} cannot be {typed[name]!r}: "
+                f"it needs {wanted}. The default is {default!r}."
+            ) from None
+    return values
+
+
+def _like(value: Any, examples: list[Any]) -> Any:
+    """Convert ``value`` to the type of one of the examples, or raise ValueError(what is needed)."""
+    lists = [example for example in examples if isinstance(example, list | tuple | set)]
+    mappings = [example for example in examples if isinstance(example, dict)]
+    kinds = [kind for kind in KINDS if kind in map(type, examples)]
+    if isinstance(value, str) and str not in kinds and value.startswith(("[", "{")):
+        try:
+            value = yaml.load(value, yaml.BaseLoader)
+        except yaml.YAMLError:
+            raise ValueError("matching brackets and quotes") from None
+    elif isinstance(value, str) and lists and not kinds:
+        value = [item.strip() for item in value.split(",") if item.strip()]
+
+    if isinstance(value, list) and (lists or not examples):
+        if lists and all(lists) and not value:
+            raise ValueError("at least one item")
+        return [_like(item, [x for example in lists for x in example]) for item in value]
+    if isinstance(value, dict) and (mappings or not examples):
+        keys = [key for example in mappings for key in example]
+        items = [item for example in mappings for item in example.values()]
+        return {
+            _like(key, keys or [""]): _like(item, [m[key] for m in mappings if key in m] or items)
+            for key, item in value.items()
+        }
+    if isinstance(value, str):
+        if not examples or kinds == [type(None)]:
+            return _guess(value)
+        for kind in kinds:
+            with suppress(ValueError):
+                return _parse(value, kind)
+    raise ValueError(" or ".join(map(KINDS.__getitem__, kinds)) or ("a list" if lists else "a map"))
+
+
+def _parse(text: str, kind: type) -> Any:
+    value = kind(text) if kind in (int, float, str) else WORDS.get(text.lower(), text)
+    if type(value) is not kind:
+        raise ValueError
+    return value
+
+
+def _guess(text: str) -> Any:
+    """With no default to go by, JSON's strict rules decide: ``007`` and ``no`` stay text."""
+    with suppress(ValueError):
+        return json.loads(text)
+    return WORDS.get(text.lower(), text)

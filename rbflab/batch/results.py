@@ -1,0 +1,106 @@
+"""``rbflab reproduce`` and ``rbflab report``: from notebooks to a folder of results."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rbflab.batch.folder import INDEX, Folder, claim
+from rbflab.batch.job import Job, plan
+from rbflab.batch.notebook import REPORT, bundled_notebooks, find
+from rbflab.batch.page import render, table_bytes, verdict_rows
+from rbflab.batch.parameters import check_names
+from rbflab.batch.runner import Run, run_jobs
+from rbflab.common import InputError
+from rbflab.study.cluster import check_scheduler
+
+VERDICTS = "figures/verdicts.csv"
+
+
+def reproduce(
+    notebooks: Sequence[str],
+    out: Path,
+    parameters: dict[str, str],
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Path:
+    """Run the notebooks into ``out``, beside the results of others, and return the index page."""
+    words = notebooks or [name for name in bundled_notebooks() if name != REPORT]
+    books = list({book.path: book for book in map(find, words)}.values())
+    names = [book.name for book in books]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"Two notebooks are named {twice[0]}. Rename one, or run them apart.")
+    check_names(parameters, books)
+    # The later notebooks are the longer ones, and starting them first keeps every core busy.
+    planned = [plan(book, parameters, Path()) for book in books][::-1]
+    check_scheduler(scheduler)
+    return _produce("reproduce", planned, out, jobs, scheduler, "Results")
+
+
+def report(data: Path, target: str, task: str, out: Path, jobs: int | None = None) -> Path:
+    """Run the report notebook on a table, and return its page."""
+    parameters = {"data": str(data), "target": target, "task": task}
+    job = Job(find(REPORT), parameters, parameters | {"data": str(data.absolute())}, [data])
+    return _produce("report", [job], out, jobs, None, f"Predicting {target} in {data.name}")
+
+
+def _produce(
+    command: str, jobs: list[Job], out: Path, cores: int | None, scheduler: str | None, title: str
+) -> Path:
+    with claim(out, command, jobs) as folder:
+        folder.check_free(name for job in jobs for name in _own_files(job.notebook.name))
+        # Finished runs wait here, and are reused, until every notebook has succeeded.
+        store = folder.private / "runs"
+        runs = run_jobs(jobs, store, folder.scratch, cores, scheduler)
+        if failed := [run.job.label for run in runs if run.failure]:
+            raise InputError(f"{', '.join(failed)} failed, so the results in {out} are unchanged.")
+        page = _publish(folder, runs, title)
+        shutil.rmtree(store)
+    return page
+
+
+def _own_files(name: str) -> list[str]:
+    return [f"notebooks/{name}.{suffix}" for suffix in ("ipynb", "html", "json")]
+
+
+def _publish(folder: Folder, runs: list[Run], title: str) -> Path:
+    fresh = {run.job.notebook.name: run for run in runs}
+    entries = {k: v for k, v in folder.manifest.get("notebooks", {}).items() if k not in fresh}
+    keep = [file for entry in entries.values() for file in entry["files"]]
+    owners = {file: name for name, entry in entries.items() for file in entry["files"]}
+    new: dict[str, bytes] = {}
+    for name, run in fresh.items():
+        files = _files(run)
+        for file in files:
+            if (owner := owners.setdefault(file, name)) != name:
+                raise InputError(f"{owner} and {name} both write {file}. Give each its own --out.")
+        new |= files
+        entries[name] = {k: v for k, v in run.record.items() if k not in ("items", "error")}
+        entries[name]["files"] = list(files)
+    entries = dict(sorted(entries.items()))
+
+    def read(file: str) -> bytes:
+        path = folder.path / file
+        return new.get(file) or (path.read_bytes() if path.is_file() else b"")
+
+    sections: dict[str, Any] = {
+        name: entry | {"items": json.loads(read(f"notebooks/{name}.json") or "[]")}
+        for name, entry in entries.items()
+    }
+    verdicts = [
+        {"notebook": name} | row for name in sections for row in verdict_rows(sections[name])
+    ]
+    if verdicts and VERDICTS not in owners:
+        new[VERDICTS] = table_bytes(verdicts, folder.scratch)
+    template = f"{folder.manifest['command']}.html"
+    new[INDEX] = render(template, title=title, sections=sections, verdicts=verdicts, read=read)
+    return folder.publish(new, keep, notebooks=entries)
+
+
+def _files(run: Run) -> dict[str, bytes]:
+    """Return what a run adds to the folder: the notebook, its part of the page, its figures."""
+    contents = [(run.folder / f"notebook.{suffix}").read_bytes() for suffix in ("ipynb", "html")]
+    contents.append(json.dumps(run.record["items"]).encode())
+    files = dict(zip(_own_files(run.job.notebook.name), contents, strict=True))
+    return files | {f"figures/{name}": path.read_bytes() for name, path in run.outputs.items()}
