@@ -29,6 +29,16 @@ class Problem:
     n_unlabelled: int
     notes: list[str]
 
+    def summary(self) -> list[str]:
+        """Return sentences on the rows that are used and on the task."""
+        n_rows, n_columns = self.X.shape
+        classes = f" ({self.y.nunique()} classes)" * (self.task == "classification")
+        return [
+            f"Predicting {self.y.name!r} from {n_columns:,} column(s), with {n_rows:,} rows; "
+            f"{self.n_unlabelled:,} row(s) without a target left out.",
+            f"Task: {self.task}{classes}, {self.reason}.",
+        ]
+
 
 def read_table(path: str | Path) -> pd.DataFrame:
     """Read a delimited text file (gzipped or not), a workbook, or a Parquet or ARFF file.
@@ -110,8 +120,8 @@ def _guess_task(y: pd.Series) -> tuple[str, str]:
         return "classification", "because the target holds labels"
     count = y.nunique()
     if count <= max(2, min(MAX_NUMERIC_CLASSES, len(y) // 3)):
-        return "classification", f"because the target has only {count} different values"
-    return "regression", f"because the target holds {count:,} different numbers"
+        return "classification", "because the target has few values; --task regression overrides"
+    return "regression", f"because the target holds {count:,} different numbers; --task overrides"
 
 
 def _labels(sheet: Sheet, name: str) -> pd.Series:

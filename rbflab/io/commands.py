@@ -1,0 +1,154 @@
+"""What `rbflab fit` and `rbflab predict` do, and the checks before `rbflab report`."""
+
+import os
+import sys
+from contextlib import suppress
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+import rbflab
+from rbflab.common import InputError
+from rbflab.io.files import atomic_write, csv_blocks, reading
+from rbflab.io.saving import load, save
+from rbflab.io.sheets import Sheet, read_sheet
+from rbflab.io.tables import Problem, find_column, read_problem
+from rbflab.io.values import interpret
+
+MIN_REPORT_ROWS = 10
+NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".arff", ".gz", ".tsv", ".json")
+
+
+def fit_file(data: str | Path, target: str, model: str | Path, task: str | None = None) -> str:
+    """Fit an automatic model to a file and save it. Return a summary for the user."""
+    _check_output(model, data)
+    problem = read_problem(data, target, task)
+    classify = problem.task == "classification"
+    estimator = rbflab.AutoRBFClassifier() if classify else rbflab.AutoRBFRegressor()
+    with reading(data):
+        estimator.fit(problem.X, problem.y)
+    save(estimator, model)
+    columns = estimator.describe_columns()
+    ignored = columns[columns["kind"] == "ignored"]
+    lines = [*problem.summary(), *problem.notes]
+    if len(ignored):
+        pairs = zip(ignored["column"], ignored["note"], strict=True)
+        lines.append(f"Ignored: {', '.join(f'{name!r} ({note})' for name, note in pairs)}.")
+    return "\n".join([*lines, f"Saved the model as {model}."])
+
+
+def predict_file(model: str | Path, data: str | Path, out: str | Path | None = None) -> str:
+    """Write the file's columns, as typed, and then the predictions. Return a summary."""
+    if out is not None:
+        _check_output(out, model, data)
+        if Path(out).suffix.lower() in NOT_CSV:
+            raise InputError(f"{out}: predictions are written as CSV. Give a name ending in .csv.")
+    estimator = load(model)
+    kinds = _kinds(estimator)
+    with reading(data):
+        sheet = read_sheet(data, list(kinds))
+        X = _features(sheet, kinds)
+        named = hasattr(estimator, "feature_names_in_")
+        results = _predict(estimator, X if named else X.to_numpy())
+    names: list[str] = []
+    for name in sheet.columns:
+        while name in results or name in names:
+            name = f"input_{name}"
+        names.append(name)
+    blocks = csv_blocks([*names, *results], [*sheet.columns.values(), *results.values()])
+    if out is None:
+        sys.stdout.buffer.writelines(blocks)
+        sys.stdout.buffer.flush()
+    else:
+        with atomic_write(out) as temporary, temporary.open("wb") as file:
+            file.writelines(blocks)
+    done = f"Predicted {len(X):,} row{'s' * (len(X) > 1)}{f' into {out}' if out else ''}."
+    return "\n".join([*sheet.notes, done])
+
+
+def check_report(data: str | Path, target: str, task: str | None = None) -> None:
+    """Refuse, before a notebook starts, a table that the report could not cross-validate."""
+    read_for_report(data, target, task)
+
+
+def read_for_report(data: str | Path, target: str, task: str | None = None) -> Problem:
+    """Return a table that is large enough to cross-validate."""
+    problem = read_problem(data, target, task)
+    if len(problem.y) < MIN_REPORT_ROWS:
+        raise InputError(
+            f"{data}: {len(problem.y)} rows with a target are too few to cross-validate. "
+            f"Give at least {MIN_REPORT_ROWS}."
+        )
+    if problem.task == "classification" and (problem.y.value_counts() > 1).sum() < 2:
+        raise InputError(
+            f"{data}: the target {problem.y.name!r} needs two classes with two rows or more "
+            "to be cross-validated. Add rows, or choose another target."
+        )
+    return problem
+
+
+def _check_output(output: str | Path, *inputs: str | Path) -> None:
+    """Fail now rather than after a long fit, and never write over an input."""
+    with suppress(OSError):  # a path that does not exist is no input
+        if any(map(Path(output).samefile, inputs)):
+            raise InputError(f"{output}: this is an input, and would be lost. Choose another name.")
+    folder = next(filter(os.path.exists, Path(output).absolute().parents))
+    if os.path.isdir(output) or not (folder.is_dir() and os.access(folder, os.W_OK)):  # noqa: PTH112
+        raise InputError(f"{output}: cannot write a file there. Choose another path.")
+
+
+def _kinds(estimator: Any) -> dict[str, str]:
+    """Return the kind of each training column, so that no file changes what a column means."""
+    positions = [f"column{n + 1}" for n in range(estimator.n_features_in_)]
+    names = list(getattr(estimator, "feature_names_in_", positions))
+    if hasattr(estimator, "describe_columns"):
+        return dict(zip(names, estimator.describe_columns()["kind"], strict=True))
+    return dict.fromkeys(names, "number")
+
+
+def _features(sheet: Sheet, kinds: dict[str, str]) -> pd.DataFrame:
+    """Return the model's columns, under its names and in its order."""
+    by_position = all(name.removeprefix("column").isdecimal() for name in kinds)
+    if not sheet.has_header and not by_position:
+        raise InputError(
+            "no header was found, and columns are matched by name. "
+            f"Add a first line of names, such as {next(iter(kinds))!r}."
+        )
+    if not sheet.has_header and len(sheet.columns) not in (len(kinds), len(kinds) + 1):
+        raise InputError(
+            f"{len(sheet.columns)} columns without names, where the model takes {len(kinds)}. "
+            "Give the columns of the training file, with or without the target."
+        )
+    if not sheet.has_header and len(sheet.columns) == len(kinds):
+        found = dict(zip(kinds, sheet.columns, strict=True))
+    else:
+        spare = [name for name in sheet.columns if name not in kinds]
+        found = {
+            name: name if name in sheet.columns else find_column(name, spare) or ""
+            for name in kinds
+        }
+    used = {name: found[name] for name, kind in kinds.items() if kind != "ignored"}
+    if absent := [name for name, column in used.items() if not column]:
+        near = get_close_matches(absent[0], set(sheet.columns) - set(found.values()), n=1)
+        more = f" (and {len(absent) - 1} more)" * (len(absent) > 1)
+        cure = f"Rename {near[0]!r} if that is it." if near else "Add it, even if empty."
+        raise InputError(f"the model needs the column {absent[0]!r}{more}. {cure}")
+    values = interpret(sheet, {column: kinds[name] for name, column in used.items()})
+    unknown = np.full(len(sheet.lines), np.nan)
+    return pd.DataFrame({n: values[used[n]] if n in used else unknown for n in kinds}, copy=False)
+
+
+def _predict(estimator: Any, X: Any) -> dict[str, pa.Array]:
+    if hasattr(estimator, "predict_proba"):
+        chances = estimator.predict_proba(X)
+        labels = list(map(str, estimator.classes_))
+        shares = {f"probability_{c}": pa.array(p) for c, p in zip(labels, chances.T, strict=True)}
+        return {"prediction": pa.array(labels).take(chances.argmax(axis=1)), **shares}
+    outputs = estimator.predict(X).reshape(len(X), -1).T
+    if len(outputs) == 1:
+        return {"prediction": pa.array(outputs[0])}
+    return {f"prediction_{n}": pa.array(output) for n, output in enumerate(outputs, 1)}
