@@ -53,7 +53,7 @@ def load_dataset(name: str) -> Dataset:
     if name in CATALOGUE:
         n_train, credit = CATALOGUE[name]
         path = bundled("data") / f"{name}.csv{'.gz' * (name in LARGE)}"
-        frame = pd.read_csv(path, float_precision="round_trip")
+        frame = pd.read_csv(path)
         X, y = frame.drop(columns="class").astype(float), frame["class"]
         return Dataset(name, X, y, n_train, f"{credit}; UCI Machine Learning Repository")
     file, _, target = name.rpartition(":")

@@ -1,0 +1,107 @@
+"""The protocol: seeded stratified splits, and preprocessing fitted on the training rows alone."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.decomposition import PCA
+
+from rbflab.common import InputError, suggest
+from rbflab.core.arrays import varying_columns
+from rbflab.study.datasets import Dataset
+
+NORMALIZATIONS = ("raw", "zscore", "minmax")
+PCA_ABOVE, PCA_COMPONENTS = 13, 10
+# The paper's network keeps a node for most training rows, and a study fits it thousands of times.
+MAX_ROWS, MAX_TRAIN = 3000, 1000
+MAX_LEVELS = 20
+
+Pair = tuple[NDArray, NDArray]
+
+
+def stratified_order(labels: NDArray, seed: list[int]) -> NDArray:
+    """Return a shuffle of the rows in which every prefix keeps the class proportions.
+
+    Each class appears once before any appears twice, so even a class of one row trains.
+    """
+    # NumPy freezes this generator's stream across versions.
+    order = np.random.RandomState(seed).permutation(len(labels))
+    shuffled = labels[order]
+    progress = np.empty(len(labels))
+    for code, count in zip(*np.unique(shuffled, return_counts=True), strict=True):
+        progress[shuffled == code] = np.arange(count) / count
+    return order[np.argsort(progress, kind="stable")]
+
+
+def class_codes(data: Dataset) -> NDArray:
+    """Return the labels as 0, 1, ... in sorted order, which is how the estimators number them."""
+    return pd.factorize(data.y, sort=True)[0]
+
+
+def capped(data: Dataset, seed: int = 0) -> Dataset:
+    """Return the rows that a study uses: all, or a stratified sample of a large table."""
+    if len(data.y) > MAX_ROWS:
+        rows = np.sort(stratified_order(class_codes(data), [seed])[:MAX_ROWS])
+        data = replace(data, X=data.X.iloc[rows], y=data.y.iloc[rows])
+    return replace(data, n_train=min(data.n_train, MAX_TRAIN))
+
+
+def split(data: Dataset, run: int, seed: int = 0) -> Pair:
+    """Return the positions of one run's training rows and test rows."""
+    order = stratified_order(class_codes(data), [seed, run])
+    return np.sort(order[: data.n_train]), np.sort(order[data.n_train :])
+
+
+def encode(X: pd.DataFrame, train: NDArray, test: NDArray) -> Pair:
+    """Return the training and test rows as numbers, by rules learnt from the training rows.
+
+    A date counts days. A missing or infinite number takes the median. A category gives a 0/1
+    column for each of its commonest repeated levels, so an ID gives none. Constant columns go.
+    """
+    if (X.dtypes == np.float64).all():
+        values = X.to_numpy(copy=True)
+    else:
+        values = np.column_stack([_numbers(column, train) for _, column in X.items()])
+    known = np.isfinite(values)
+    for j in np.flatnonzero(~known.all(axis=0)):
+        seen = values[train, j][known[train, j]]
+        values[~known[:, j], j] = np.median(seen) if len(seen) else 0.0
+    values = values[:, varying_columns(values[train])]
+    if not values.shape[1]:
+        values = np.zeros((len(X), 1))  # Nothing to learn from, but every model can still run.
+    return values[train], values[test]
+
+
+def normalize(train: NDArray, test: NDArray, normalization: str, pca: bool = True) -> Pair:
+    """Scale the features and, as the paper does above 13, keep 10 principal components."""
+    if normalization not in NORMALIZATIONS:
+        raise InputError(
+            f"Unknown normalization {normalization!r}. {suggest(normalization, NORMALIZATIONS)}"
+        )
+    if normalization != "raw":
+        zscore = normalization == "zscore"
+        origin = train.mean(axis=0) if zscore else train.min(axis=0)
+        unit = train.std(axis=0) if zscore else np.ptp(train, axis=0)
+        unit[unit == 0] = 1.0
+        train, test = (train - origin) / unit, (test - origin) / unit
+    if pca and train.shape[1] > PCA_ABOVE:
+        fit = PCA(min(PCA_COMPONENTS, len(train)), svd_solver="full").fit(train)
+        # Beyond the data's rank a component is rounding noise, which the partition would split on.
+        axes = fit.components_[fit.singular_values_ > 1e-12 * fit.singular_values_[0]].T
+        train, test = (train - fit.mean_) @ axes, (test - fit.mean_) @ axes
+    return train, test
+
+
+def _numbers(column: pd.Series, train: NDArray) -> NDArray:
+    if column.dtype.kind in "Mm":
+        column = (column - column.iloc[train].min()) / pd.Timedelta(days=1)
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(dtype=float, na_value=np.nan)
+    # Training rows come first, so that test rows have no say in the levels' order.
+    codes = np.empty(len(column), dtype=int)
+    order = np.r_[train, np.setdiff1d(np.arange(len(column)), train)]
+    codes[order] = pd.factorize(column.iloc[order], use_na_sentinel=False)[0]
+    counts = np.bincount(codes[train])
+    levels = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
+    return (codes[:, None] == levels[counts[levels] > 1]).astype(float)
