@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.metadata import requires, version
@@ -18,6 +19,14 @@ from rbflab.common import bundled
 OUTPUT = "output"
 
 
+def checksum(path: Path) -> str:
+    """Return a file's SHA-256, or an empty string if there is no such file."""
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 @dataclass
 class Job:
     """``parameters`` are as the user gave them; in ``arguments``, paths are absolute."""
@@ -27,6 +36,7 @@ class Job:
     arguments: dict[str, Any]
     inputs: list[Path] = field(default_factory=list)
     label: str = ""
+    checksum: Callable[[Path], str] = checksum
 
     def __post_init__(self) -> None:
         self.label = self.label or self.notebook.name
@@ -40,12 +50,13 @@ class Job:
         # A notebook may import the modules and packages that lie beside it.
         packages = [package, *(marker.parent for marker in home.glob("*/__init__.py"))]
         modules = [*home.glob("*.py"), *(path for p in packages for path in p.rglob("*.py"))]
+        data = {path.name: path for path in sorted(bundled("data").glob("*.csv*"))}
+        data |= {str(path.absolute()): path for path in self.inputs}
         cells = [cell.source for cell in self.notebook.node.cells]
         return {
             "parameters": self.notebook.defaults | self.parameters,
-            "data": {path.name: checksum(path) for path in sorted(bundled("data").glob("*.csv*"))}
-            | {str(path): checksum(path) for path in self.inputs},
-            "code": _digest([cells, sorted(map(checksum, modules))]),
+            "data": {name: self.checksum(path) for name, path in data.items()},
+            "code": _digest([cells, sorted(map(self.checksum, modules))]),
             "versions": _versions(),
         }
 
@@ -56,8 +67,16 @@ class Job:
         return _digest([self.notebook.name, facts])[:12]
 
 
-def plan(notebook: Notebook, typed: dict[str, Any], base: Path, label: str = "") -> Job:
-    """Return a checked job. Paths in ``typed`` start from ``base``, defaults from the notebook."""
+def plan(
+    notebook: Notebook,
+    typed: dict[str, Any],
+    base: Path,
+    checksum: Callable[[Path], str] = checksum,
+) -> Job:
+    """Return a checked job. Paths in ``typed`` start from ``base``, defaults from the notebook.
+
+    Jobs planned together can share a caching ``checksum``, so that each file is read once.
+    """
     parameters = convert(typed, notebook)
     arguments: dict[str, Any] = {}
     inputs: list[Path] = []
@@ -70,15 +89,7 @@ def plan(notebook: Notebook, typed: dict[str, Any], base: Path, label: str = "")
     uses_ours = any(re.search(r"\bload_datasets?\b", c.source) for c in notebook.node.cells)
     if "datasets" in parameters and uses_ours:
         _check_datasets(json.dumps(arguments["datasets"]), tuple(map(checksum, inputs)))
-    return Job(notebook, parameters, arguments, inputs, label)
-
-
-def checksum(path: Path) -> str:
-    """Return a file's SHA-256, or an empty string if there is no such file."""
-    if not path.is_file():
-        return ""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return Job(notebook, parameters, arguments, inputs, checksum=checksum)
 
 
 def _locate(value: Any, base: Path, found: list[Path]) -> Any:

@@ -2,8 +2,8 @@
 
 import json
 import math
-import re
-from collections import UserString, defaultdict
+from collections import defaultdict
+from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import pandas as pd
 import yaml
 
 from rbflab.batch.folder import INDEX, claim
-from rbflab.batch.job import Job, plan
+from rbflab.batch.job import Job, checksum, plan
 from rbflab.batch.notebook import find
 from rbflab.batch.page import render, table_bytes, verdict_rows
 from rbflab.batch.parameters import check_names
@@ -22,7 +22,6 @@ from rbflab.study.cluster import check_scheduler
 
 KEYS = {"notebook": str, "grid": dict, "parameters": dict}
 MAX_COMBINATIONS = 10_000
-SIGNED_NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+|inf)(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def sweep(grid: Path, out: Path, jobs: int | None = None, scheduler: str | None = None) -> Path:
@@ -63,8 +62,9 @@ def read_grid(path: Path) -> list[Job]:
     notebook = find(spec["notebook"], path.parent)
     check_names(axes | fixed, [notebook])
     jobs: dict[str, Job] = {}
+    once = cache(checksum)
     for values in product(*axes.values()):
-        job = plan(notebook, dict(zip(axes, values, strict=True)) | fixed, path.parent)
+        job = plan(notebook, dict(zip(axes, values, strict=True)) | fixed, path.parent, once)
         job.label = ", ".join(f"{name}={_cell(job.parameters[name])}" for name in axes)
         if jobs.setdefault(job.fingerprint, job) is not job:
             raise InputError(f"{path} has the combination {job.label} twice. List each value once.")
@@ -110,8 +110,6 @@ def _gather(runs: list[Run]) -> dict[str, pd.DataFrame]:
             except ValueError as error:
                 say(f"Warning: {path} is not gathered: {' '.join(str(error).split())}")
             else:
-                # Unlike text, a negative number needs no apostrophe to be safe in a spreadsheet.
-                table = table.map(lambda c: UserString(c) if SIGNED_NUMBER.fullmatch(c) else c)
                 parts[name].append(_labelled(run, table))
         if (verdicts := verdict_rows(run.record)) and "verdicts.csv" not in run.outputs:
             parts["verdicts.csv"].append(_labelled(run, pd.DataFrame(verdicts)))

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from typing import Any
 
 from joblib import Parallel, ParallelBackendBase, delayed
@@ -66,7 +67,10 @@ def on_cluster(function: Callable[[Any], Any], tasks: list[Any], address: str) -
     with _connect(address) as client:
         backend = DaskBackend(client)
         parallel = Parallel(2, backend, return_as="generator", pre_dispatch="all", batch_size=1)
-        yield from parallel(delayed(alone)(function, task) for task in tasks)
+        try:
+            yield from parallel(delayed(alone)(function, task) for task in tasks)
+        except CancelledError:
+            raise InputError(f"Lost the Dask scheduler at {address}. Restart it.") from None
 
 
 def _with_one_thread(batch: Callable[[], Any]) -> Any:

@@ -1,0 +1,62 @@
+import csv
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import nbformat
+from click.testing import CliRunner
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+
+from rbflab.cli import main
+
+
+def notebook(path, parameters, *cells):
+    """Write a notebook whose kernel is not installed: the runner must use its own interpreter."""
+    head = [new_markdown_cell("# A title"), new_code_cell(parameters)]
+    head[1].metadata.tags = ["parameters"]
+    kernelspec = {"name": "elsewhere", "display_name": "Elsewhere", "language": "python"}
+    node = new_notebook(cells=[*head, *map(new_code_cell, cells)])
+    node.metadata.kernelspec = kernelspec
+    Path(path).parent.mkdir(exist_ok=True)
+    nbformat.write(node, path)
+    return str(path)
+
+
+def run(*words):
+    return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+
+
+def succeed(*words):
+    result = run(*words)
+    assert result.exit_code == 0, result.output
+    return result
+
+
+def refusal(*words):
+    """Return the one line with which a command refuses."""
+    result = run(*words)
+    assert result.exit_code == 1, result.output
+    (line,) = result.output.splitlines()
+    return line
+
+
+def start(*words):
+    return subprocess.Popen([sys.executable, "-m", "rbflab", *words], stderr=subprocess.PIPE)
+
+
+def until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+
+
+def snapshot(folder):
+    files = filter(Path.is_file, Path(folder).rglob("*"))
+    return {str(p.relative_to(folder)): p.read_bytes() for p in files if ".rbflab" not in p.parts}
+
+
+def rows(path):
+    with Path(path).open(encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))

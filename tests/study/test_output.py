@@ -1,0 +1,78 @@
+import json
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+from rbflab.common import InputError
+from rbflab.study import channel
+from rbflab.study.output import Output
+
+
+@pytest.fixture
+def out(tmp_path, monkeypatch):
+    monkeypatch.setenv(channel.FOLDER, str(tmp_path))
+    with pd.option_context("display.max_rows", 60, "display.max_columns", 0):
+        yield Output(tmp_path / "output")
+
+
+def items():
+    return [json.loads(line) for line in channel.receive("items").splitlines()]
+
+
+def test_a_figure_is_the_same_bytes_on_another_day(out, monkeypatch):
+    for name, epoch in ("a", "0"), ("b", "1000000000"):
+        monkeypatch.setenv("SOURCE_DATE_EPOCH", epoch)
+        fig = Figure()
+        fig.subplots().plot([1, 2])
+        out.figure(fig, name, "A line")
+    for suffix in "png", "pdf":
+        assert len({path.read_bytes() for path in out.folder.glob(f"[ab].{suffix}")}) == 1
+    assert plt.imread(out.folder / "a.png").std() > 0
+
+
+def test_a_table_is_exact_in_csv_and_rounded_elsewhere(out):
+    index = pd.Index(["u", "v"], name="set")
+    frame = pd.DataFrame({"x": [1 / 3, -1e-9], "p": [0.00123, np.nan], "n": [1, 2]}, index)
+    shown = out.table(frame, "t", "Caption", decimals={"p": 4})
+    saved = pd.read_csv(out.folder / "t.csv", index_col="set")
+    pd.testing.assert_frame_equal(saved, frame)
+    assert repr(1 / 3) in (out.folder / "t.csv").read_text()
+    assert shown.to_csv() == "set,x,p,n\nu,0.33,0.0012,1\nv,0.0,,2\n"
+    assert items()[0]["rows"] == [["u", "0.33", "0.0012", "1"], ["v", "0.00", "", "2"]]
+    assert r"u & 0.33 & 0.0012 & 1 \\" in (out.folder / "t.tex").read_text()
+
+
+def test_labels_of_both_axes_survive(out):
+    frame = pd.DataFrame({"k": ["a", "a"], "x": [1.0, 3.0]})
+    out.table(frame.groupby("k").agg(["min", "max"]), "grouped", "")
+    out.table(frame.describe().head(1), "described", "")
+    out.table(frame.tail(1), "numbered", "")
+    assert [item["header"] for item in items()] == [["k", "x min", "x max"], ["", "x"], ["k", "x"]]
+
+
+def test_text_stays_text(out):
+    out.table(pd.DataFrame({"a_b": [r"\input{x} 5% & <1", "[1]", "=1+1"]}), "t", "$5 #1")
+    latex = (out.folder / "t.tex").read_text()
+    for part in r"\textbackslash{}input\{x\} 5\% \& $<$1", "\n{[}1]", r"a\_b", r"{\$5 \#1}":
+        assert part in latex
+    assert "'=1+1" in (out.folder / "t.csv").read_text()
+
+
+def test_a_long_table_is_whole_only_in_csv(out):
+    out.table(pd.DataFrame({"n": range(18_900)}), "t", "Runs.")
+    assert len(pd.read_csv(out.folder / "t.csv")) == 18_900
+    assert len(items()[0]["rows"]) == 10
+    assert "first 10 of 18,900 rows" in (out.folder / "t.tex").read_text()
+
+
+def test_a_shown_table_elides_nothing(out):
+    shown = out.table(pd.DataFrame([["long " * 30] * 30] * 100), "t", "")
+    assert "..." not in repr(shown) + shown._repr_html_()
+
+
+def test_a_name_cannot_leave_the_folder(out):
+    with pytest.raises(InputError, match="cannot name a file"):
+        out.table(pd.DataFrame({"a": [1]}), "../t", "")
