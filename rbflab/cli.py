@@ -1,5 +1,6 @@
 """The ``rbflab`` command. Each subcommand imports what it needs, so that help is instant."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,9 @@ class Commands(click.Group):
 @click.version_option(package_name="rbflab-slmp")
 def main() -> None:
     """Radial-basis-function networks that build themselves, and the notebooks that test them."""
+    # JupyterLab installs this grammar, which jsonschema would compile on import, for over a
+    # second, to check a format that notebooks do not use. None marks a module as absent.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
 
 
 @main.command()

@@ -24,9 +24,9 @@ def test_init_copies_the_notebooks_and_never_overwrites_an_edit():
     originals = {path.name: path.read_bytes() for path in bundled_notebooks().values()}
     assert snapshot("mine") == originals
     assert "Copied 0" in succeed("init", "mine").stdout
-    Path("mine/01_method.ipynb").write_text("edited")
-    assert "01_method.ipynb differs" in refusal("init", "mine")
-    assert Path("mine/01_method.ipynb").read_text() == "edited"
+    Path("mine/00_primer.ipynb").write_text("edited")
+    assert "00_primer.ipynb differs" in refusal("init", "mine")
+    assert Path("mine/00_primer.ipynb").read_text() == "edited"
 
 
 @pytest.mark.parametrize(
