@@ -3,6 +3,7 @@
 A kernel's own watchdog leaves its workers behind, and cannot act while a cell holds the GIL.
 """
 
+import json
 import os
 import shutil
 import signal
@@ -11,8 +12,11 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from rbflab.study import channel
+
+KERNEL = "from rbflab.batch.guard import kernel; kernel()"
 
 
 def guard(runner: int, kernel_arguments: list[str]) -> None:
@@ -20,23 +24,41 @@ def guard(runner: int, kernel_arguments: list[str]) -> None:
     # Jupyter signals the whole process group. Unlike SIG_IGN, a handler is not inherited.
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: None)
-    kernel = subprocess.Popen([sys.executable, "-m", "ipykernel_launcher", *kernel_arguments])
+    process = subprocess.Popen([sys.executable, "-P", "-c", KERNEL, *kernel_arguments])
 
     def orphaned() -> bool:
         return os.name == "posix" and os.getppid() != runner
 
-    while kernel.poll() is None and not orphaned() and not channel.receive("stop"):
+    while process.poll() is None and not orphaned() and not channel.receive("stop"):
         with suppress(subprocess.TimeoutExpired):
-            kernel.wait(0.1)
+            process.wait(0.1)
     if os.name != "posix":
-        kernel.kill()
+        process.kill()
         return
-    if kernel.returncode != 0:
+    if process.returncode != 0:
         os.killpg(0, signal.SIGTERM)
         time.sleep(0.2)  # joblib's resource tracker survives that, and tidies up.
     if orphaned():
         shutil.rmtree(Path(os.environ[channel.FOLDER]), ignore_errors=True)
     os.killpg(0, signal.SIGKILL)
+
+
+def kernel() -> None:
+    """Be an IPython kernel that tells the runner which files it opens for writing."""
+    from ipykernel.kernelapp import launch_new_instance
+
+    seen: set[str] = set()
+    ours = str(Path.cwd()), os.environ[channel.FOLDER]
+
+    def watch(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            path = os.path.abspath(str(arguments[0]))  # noqa: PTH100
+            if path not in seen and not path.startswith(ours) and "__pycache__" not in path:
+                seen.add(path)
+                channel.send("wrote", json.dumps(path) + "\n", append=True)
+
+    sys.addaudithook(watch)
+    launch_new_instance()
 
 
 if __name__ == "__main__":

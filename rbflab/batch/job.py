@@ -1,4 +1,7 @@
-"""A job: one notebook, its parameters, and a fingerprint of all that decides its results."""
+"""A job: one notebook, its parameters, and all else that decides its results."""
+
+# Any text may be tried as a path here, and os.path, unlike pathlib, raises for none.
+# ruff: noqa: PTH100, PTH110, PTH111, PTH112, PTH113
 
 import hashlib
 import json
@@ -17,10 +20,14 @@ from rbflab.batch.parameters import convert
 from rbflab.common import bundled
 
 OUTPUT = "output"
+QUOTED = re.compile(r"""(?<=["'])[^"'\n]+(?=["'])""")
 
 
 def checksum(path: Path) -> str:
-    """Return a file's SHA-256, or an empty string if there is no such file."""
+    """Return the SHA-256 of a file or of a folder's content, or "" if there is neither."""
+    if path.is_dir():
+        files = sorted(filter(Path.is_file, path.rglob("*")))
+        return _digest([(str(file.relative_to(path)), checksum(file)) for file in files])
     if not path.is_file():
         return ""
     with path.open("rb") as file:
@@ -29,12 +36,18 @@ def checksum(path: Path) -> str:
 
 @dataclass
 class Job:
-    """``parameters`` are as the user gave them; in ``arguments``, paths are absolute."""
+    """A notebook to run.
+
+    ``parameters`` are as the user gave them; in ``arguments``, paths are absolute. ``inputs`` are
+    the files and folders that the job names. It reaches ``copies`` among them by relative paths,
+    so each run gets its own.
+    """
 
     notebook: Notebook
     parameters: dict[str, Any]
     arguments: dict[str, Any]
-    inputs: list[Path] = field(default_factory=list)
+    inputs: list[Path]
+    copies: list[Path] = field(default_factory=list)
     label: str = ""
     checksum: Callable[[Path], str] = checksum
 
@@ -51,7 +64,7 @@ class Job:
         packages = [package, *(marker.parent for marker in home.glob("*/__init__.py"))]
         modules = [*home.glob("*.py"), *(path for p in packages for path in p.rglob("*.py"))]
         data = {path.name: path for path in sorted(bundled("data").glob("*.csv*"))}
-        data |= {str(path.absolute()): path for path in self.inputs}
+        data |= {str(path): path for path in self.inputs}
         cells = [cell.source for cell in self.notebook.node.cells]
         return {
             "parameters": self.notebook.defaults | self.parameters,
@@ -62,9 +75,17 @@ class Job:
 
     @cached_property
     def fingerprint(self) -> str:
-        # The defaults are in the code, and a default set has no stable order.
-        facts = self.provenance | {"parameters": sorted(self.parameters.items())}
-        return _digest([self.notebook.name, facts])[:12]
+        """A digest of the parameters and code. For the data, see :meth:`has_data_of`."""
+        code = self.provenance["code"], self.provenance["versions"]
+        return _digest([self.notebook.name, sorted(self.parameters.items()), code])[:12]
+
+    def has_data_of(self, record: dict[str, Any]) -> bool:
+        """Whether a past run read today's data. A log or cache that it wrote to is not data."""
+        return all(
+            record["data"].get(name) == sha
+            or any(Path(path).is_relative_to(name) for path in record["wrote"])
+            for name, sha in self.provenance["data"].items()
+        )
 
 
 def plan(
@@ -73,42 +94,52 @@ def plan(
     base: Path,
     checksum: Callable[[Path], str] = checksum,
 ) -> Job:
-    """Return a checked job. Paths in ``typed`` start from ``base``, defaults from the notebook.
+    """Return a checked job. Paths in ``typed`` start from ``base``, others from the notebook.
 
     Jobs planned together can share a caching ``checksum``, so that each file is read once.
     """
-    parameters = convert(typed, notebook)
-    arguments: dict[str, Any] = {}
-    inputs: list[Path] = []
-    for name, value in (notebook.defaults | parameters).items():
-        if name != "output_dir":
-            located = _locate(value, base if name in parameters else notebook.path.parent, inputs)
-            if name in parameters or located != value:
-                arguments[name] = located
+    home, parameters = notebook.path.parent, convert(typed, notebook)
+    code = "\n".join(cell.source for cell in notebook.node.cells if cell.cell_type == "code")
+    quoted = {text: path for text in QUOTED.findall(code) if (path := _named(text, home))}
+    files = {text: path for text, path in quoted.items() if path.is_file()}
+    copies = [path for text, path in files.items() if not text.startswith(("/", "~"))]
+    inputs = list(files.values())
+
+    def locate(value: Any, start: Path, relative: list[Path]) -> Any:
+        if isinstance(value, list):
+            return [locate(item, start, relative) for item in value]
+        if isinstance(value, dict):
+            return {key: locate(item, start, relative) for key, item in value.items()}
+        if not isinstance(value, str) or not (path := _named(value, start)) or path in relative:
+            return value
+        inputs.append(path)
+        if os.path.exists(start / os.path.expanduser(value)):
+            return f"{path}{'/' * value.endswith('/')}"
+        return f"{path}:{value.rpartition(':')[2]}"
+
+    arguments = {name: locate(value, base, []) for name, value in parameters.items()}
+    for name, value in notebook.defaults.items():
+        if (
+            name not in (*parameters, "output_dir")
+            and (new := locate(value, home, copies)) != value
+        ):
+            arguments[name] = new
     # Users' own notebooks may mean something else by `datasets`.
-    uses_ours = any(re.search(r"\bload_datasets?\b", c.source) for c in notebook.node.cells)
-    if "datasets" in parameters and uses_ours:
+    if "datasets" in parameters and re.search(r"load_dataset|study_sets|run_experiment", code):
         _check_datasets(json.dumps(arguments["datasets"]), tuple(map(checksum, inputs)))
-    return Job(notebook, parameters, arguments, inputs, checksum=checksum)
+    return Job(notebook, parameters, arguments, inputs, copies, checksum=checksum)
 
 
-def _locate(value: Any, base: Path, found: list[Path]) -> Any:
-    """Make absolute each ``file.ext``, ``file.ext:column`` and ``folder/``, and note its files."""
-    if isinstance(value, list):
-        return [_locate(item, base, found) for item in value]
-    if isinstance(value, dict):
-        return {key: _locate(item, base, found) for key, item in value.items()}
-    if not isinstance(value, str):
-        return value
-    for name in value, value.rpartition(":")[0]:
-        path = base / os.path.expanduser(name)  # noqa: PTH111
+def _named(text: str, base: Path) -> Path | None:
+    """Return the existing path in ``file.ext``, ``file:column`` or ``folder/``, made absolute."""
+    for name in text, text.rpartition(":")[0]:
+        path = os.path.abspath(base / os.path.expanduser(name))
         # A bare word such as "svm" stays a word, even beside a file or folder of that name.
-        is_file = os.path.isfile(path) and (name != value or re.search(r"[./]", name))  # noqa: PTH113
-        if is_file or (os.path.isdir(path) and "/" in name and name.strip("./")):  # noqa: PTH112
-            path = path.absolute()
-            found += [path] if is_file else sorted(filter(Path.is_file, path.rglob("*")))
-            return f"{path}{'/' * name.endswith('/')}{value.removeprefix(name)}"
-    return value
+        if os.path.isfile(path) and (name != text or re.search(r"[./]", name)):
+            return Path(path)
+        if os.path.isdir(path) and "/" in name and name.strip("./"):
+            return Path(path)
+    return None
 
 
 @cache

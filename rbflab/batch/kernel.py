@@ -79,7 +79,10 @@ def execute(job: Job, folder: Path, private: Path, cores: int, scheduler: str) -
         "seconds": round(time.monotonic() - start, 1),
         "changed": job.parameters,
         **job.provenance,
-        "items": [json.loads(line) for line in channel.receive("items", private).splitlines()],
+        **{
+            topic: [json.loads(line) for line in channel.receive(topic, private).splitlines()]
+            for topic in ("items", "wrote")
+        },
     }
 
 

@@ -41,7 +41,8 @@ def reproduce(
 def report(data: Path, target: str, task: str, out: Path, jobs: int | None = None) -> Path:
     """Run the report notebook on a table, and return its page."""
     parameters = {"data": str(data), "target": target, "task": task}
-    job = Job(find(REPORT), parameters, parameters | {"data": str(data.absolute())}, [data])
+    data = data.absolute()
+    job = Job(find(REPORT), parameters, parameters | {"data": str(data)}, [data])
     return _produce("report", [job], out, jobs, None, f"Predicting {target} in {data.name}")
 
 
@@ -76,8 +77,7 @@ def _publish(folder: Folder, runs: list[Run], title: str) -> Path:
             if (owner := owners.setdefault(file, name)) != name:
                 raise InputError(f"{owner} and {name} both write {file}. Give each its own --out.")
         new |= files
-        entries[name] = {k: v for k, v in run.record.items() if k not in ("items", "error")}
-        entries[name]["files"] = list(files)
+        entries[name] = run.summary | {"files": list(files)}
     entries = dict(sorted(entries.items()))
 
     def read(file: str) -> bytes:

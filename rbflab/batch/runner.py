@@ -1,6 +1,7 @@
 """The runner: jobs side by side on a fixed number of cores, with progress, and resumable."""
 
 import json
+import os
 import shutil
 import sys
 import time
@@ -20,7 +21,7 @@ from rbflab.batch.job import OUTPUT, Job, checksum
 from rbflab.batch.kernel import execute
 from rbflab.study import channel
 
-RECORD = "run.json"
+RECORD = "rbflab-run.json"
 # How often a log file, which cannot hold a bar, hears from a long run.
 LOG_SECONDS = 30
 
@@ -40,6 +41,11 @@ class Run:
         return {name.removeprefix(f"{OUTPUT}/"): self.folder / name for name in names}
 
     @property
+    def summary(self) -> dict[str, Any]:
+        """What a manifest says of the run."""
+        return {key: value for key, value in self.record.items() if key not in ("items", "wrote")}
+
+    @property
     def failure(self) -> str:
         error, page = self.record["error"], self.folder / "notebook.html"
         return error and f"{self.job.label} failed: {error.rstrip('.')}. See {page}"
@@ -50,7 +56,7 @@ def run_jobs(
 ) -> list[Run]:
     """Run each job that has no finished run under ``store``. A failure stops no other job."""
     folders = [store / f"{job.notebook.name}-{job.fingerprint}" for job in jobs]
-    runs = [Run(job, f, _finished(f)) for job, f in zip(jobs, folders, strict=True)]
+    runs = [Run(job, f, _finished(job, f)) for job, f in zip(jobs, folders, strict=True)]
     queue = deque(run for run in runs if not run.record)
     if done := len(runs) - len(queue):
         say(f"{done} of {len(runs)} already finished with these parameters, data and code")
@@ -84,24 +90,38 @@ def run_jobs(
 
 
 def _run(run: Run, scratch: Path, private: Path, cores: int, scheduler: str) -> None:
-    # A folder of its own for each attempt: a kernel of a killed run may still be writing.
-    work = Path(mkdtemp(dir=scratch)).absolute()
+    # A folder for each attempt, since a kernel of a killed run may still be writing. It mirrors
+    # the way to the notebook, so that "../data.csv" leads to a copy as well.
+    root = Path(mkdtemp(dir=scratch)).resolve()
+    work = root.joinpath(*run.job.notebook.path.parts[1:-1])
+    work.mkdir(parents=True, exist_ok=True)
+    copies = {root.joinpath(*path.parts[1:]): path for path in run.job.copies}
+    for copy, path in copies.items():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(path, copy)
+    untouched = {(copy, copy.stat().st_mtime_ns) for copy in copies}
     record = execute(run.job, work, private, cores, scheduler)
-    if not channel.receive("stop", private):
-        files = sorted(filter(Path.is_file, work.rglob("*")))
-        record["files"] = {path.relative_to(work).as_posix(): checksum(path) for path in files}
-        shutil.copytree(work, run.folder, copy_function=shutil.move, dirs_exist_ok=True)
-        text = json.dumps(record, indent=1, default=repr)
-        (run.folder / RECORD).write_text(text, encoding="utf-8")
-        run.record = json.loads(text)
+    if channel.receive("stop", private):
+        return
+    record["files"] = {}
+    for path in sorted(filter(Path.is_file, root.rglob("*"))):
+        if (path, path.stat().st_mtime_ns) not in untouched:
+            name = Path(os.path.relpath(path, work)).as_posix().replace("../", "up/")
+            record["files"][name] = checksum(path)
+            (run.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(path, run.folder / name)
+    shutil.rmtree(root)
+    text = json.dumps(record, indent=1, default=repr)
+    (run.folder / RECORD).write_text(text, encoding="utf-8")
+    run.record = json.loads(text)
 
 
-def _finished(folder: Path) -> dict[str, Any]:
-    """Return the record of a successful run whose files are all intact, or else nothing."""
+def _finished(job: Job, folder: Path) -> dict[str, Any]:
+    """Return the record of a successful run on the same data, with its files intact, or nothing."""
     with suppress(OSError, ValueError):
         record = json.loads((folder / RECORD).read_bytes())
         intact = all(checksum(folder / name) == sha for name, sha in record["files"].items())
-        if intact and not record["error"]:
+        if intact and not record["error"] and job.has_data_of(record):
             return record
     return {}
 

@@ -39,10 +39,7 @@ def sweep(grid: Path, out: Path, jobs: int | None = None, scheduler: str | None 
         new = {name: table_bytes(table, folder.scratch) for name, table in tables.items()}
         title = f"Sweep: {planned[0].notebook.title}"
         new[INDEX] = render("sweep.html", title=title, runs=runs, tables=tables, cell=_cell)
-        records = {
-            run.folder.name: {k: v for k, v in run.record.items() if k != "items"} for run in runs
-        }
-        page = folder.publish(new, [], runs=records)
+        page = folder.publish(new, [], runs={run.folder.name: run.summary for run in runs})
     if failed := len(runs) - len(finished):
         raise InputError(f"{failed} of {len(runs)} combinations failed. The rest are in {page}")
     return page

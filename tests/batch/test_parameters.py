@@ -66,31 +66,40 @@ def test_a_value_of_another_type_is_refused(default, typed, wanted):
 
 
 def test_paths_start_from_where_they_were_written(tmp_path):
-    book = find(notebook("books/n.ipynb", "a = 'own.csv'\nb: list = ['']\nword = 'svm'"))
-    for name in "books/own.csv", "books/svm", "mine.csv", "many/one.txt":
+    book = find(notebook("books/n.ipynb", "a = 'own/'\nb: list = ['']\nword = 'svm'"))
+    for name in "books/own/x", "books/svm", "mine.csv", "a:b.csv":
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).touch()
-    job = plan(book, {"b": "mine.csv:y,many/,iris"}, Path())
+    job = plan(book, {"b": "mine.csv:y,a:b.csv,iris"}, Path())
     assert job.arguments == {
-        "a": f"{tmp_path}/books/own.csv",
-        "b": [f"{tmp_path}/mine.csv:y", f"{tmp_path}/many/", "iris"],
+        "a": f"{tmp_path}/books/own/",
+        "b": [f"{tmp_path}/mine.csv:y", f"{tmp_path}/a:b.csv", "iris"],
     }
-    assert [path.name for path in job.inputs] == ["own.csv", "mine.csv", "one.txt"]
+    assert [path.name for path in job.inputs] == ["mine.csv", "a:b.csv", "own"]
 
 
-def test_the_fingerprint_follows_parameters_data_and_code():
-    def fingerprint(seed="0", code="pass"):
-        book = find(notebook("n.ipynb", "seed = 0\ndata = 'd.csv'", code))
-        return plan(book, {"seed": seed}, Path()).fingerprint
+def job(seed="0", code="open('quoted.csv')"):
+    book = find(notebook("n.ipynb", "seed = 0\ndata = ''\nmore = 'folder/'", code))
+    return plan(book, {"seed": seed, "data": "given.csv"}, Path())
 
-    Path("d.csv").write_text("1")
-    seen = [fingerprint(), fingerprint(seed="1"), fingerprint(code="1 + 1")]
-    Path("d.csv").write_text("1")
-    assert fingerprint() == seen[0]
-    for name in "d.csv", "helper.py":
-        Path(name).write_text("2")
-        seen.append(fingerprint())
-    assert len(set(seen)) == 5
+
+def test_the_fingerprint_follows_parameters_and_code():
+    seen = [job().fingerprint, job(seed="1").fingerprint, job(code="1 + 1").fingerprint]
+    assert job().fingerprint == seen[0]
+    Path("helper.py").touch()
+    assert len({*seen, job().fingerprint}) == 4
+
+
+@pytest.mark.parametrize("name", ["given.csv", "quoted.csv", "folder/x", "folder/new"])
+def test_changed_data_is_noticed_unless_the_run_wrote_it(name, tmp_path):
+    Path("folder").mkdir()
+    for path in "given.csv", "quoted.csv", "folder/x":
+        Path(path).write_text("1")
+    record = job().provenance | {"wrote": []}
+    assert job().has_data_of(record)
+    Path(name).write_text("2")
+    assert not job().has_data_of(record)
+    assert job().has_data_of(record | {"wrote": [str(tmp_path / name)]})
 
 
 @pytest.mark.parametrize("name", bundled_notebooks())
@@ -101,3 +110,6 @@ def test_a_bundled_notebook_answers_to_its_number_and_name(name):
         assert book.name == name
     assert book.title != name
     assert (book.defaults["seed"], book.defaults["output_dir"]) == (0, "output")
+    if "datasets" in book.defaults:
+        with pytest.raises(InputError, match="Unknown data set 'irs'"):
+            plan(book, {"datasets": "irs"}, Path())

@@ -14,7 +14,7 @@ Path("t.csv").write_text(f"n,value,code\\n{n},{-share(n)!r},007\\n")
 # Stalls without releasing the GIL, and with a child process, for as long as "stall" exists.
 STALL = """
 import os, subprocess, sys
-with open(f"{home}/log", "a") as log: print(n, file=log)
+with open(log, "a") as file: print(n, file=file)
 if n == 2 and os.path.exists(f"{home}/stall"):
     child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(300)"])
     with open(f"{home}/pids", "w") as file: print(os.getpid(), child.pid, file=file)
@@ -59,9 +59,23 @@ def test_tables_are_gathered_past_a_failure():
     assert snapshot("results/sweep-grid/tables") == before
 
 
+def test_a_notebook_written_for_jupyter_reads_and_writes_by_relative_paths():
+    code = "open(table, 'w').write('x\\n' + open('../data.txt').read() * n)"
+    notebook("work/n.ipynb", "n = 1\ntable = 't.csv'", code)
+    Path("work/t.csv").write_text("left by a run in Jupyter")
+    Path("grid.yaml").write_text("notebook: work/n.ipynb\ngrid: {n: [1, 2]}")
+    for digit in "78":
+        Path("data.txt").write_text(digit)
+        succeed("sweep", "grid.yaml", "--out", "out")
+        assert snapshot("out/tables") == {"t.csv": f"n,x\n1,{digit}\n2,{digit * 2}\n".encode()}
+    assert Path("work/t.csv").read_text() == "left by a run in Jupyter"
+    assert not list(Path("out").rglob("data.txt"))
+
+
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_sweep_leaves_no_process_and_resumes(ending, tmp_path):
-    grid = experiment("grid: {n: [1, 2]}", STALL.replace("{home}", str(tmp_path)))
+    places = f"home, log = {str(tmp_path)!r}, {str(tmp_path / 'log')!r}"
+    grid = experiment("grid: {n: [1, 2]}", places, STALL)
     Path("stall").touch()
     Path("pids").touch()
     with start("sweep", grid, "--out", "out", "--jobs", "1") as process:
