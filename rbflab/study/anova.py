@@ -105,6 +105,8 @@ def _cube(runs: pd.DataFrame, subject: str, factors: Sequence[str]) -> NDArray:
     keys = [subject, *factors]
     cells = runs.groupby(keys)["accuracy"].agg(["mean", "count"])
     shape = runs[keys].nunique()
+    if single := [factor for factor in factors if shape[factor] < 2]:
+        raise InputError(f"There is nothing to compare. Give two levels of {single[0]} or more.")
     if len(cells) != shape.prod() or cells["count"].nunique() > 1 or runs["accuracy"].hasnans:
         raise InputError("The grid is incomplete. Run every setting on every split.")
     return cells["mean"].to_numpy().reshape(shape)

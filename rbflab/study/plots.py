@@ -1,7 +1,7 @@
 """One look for every figure, and the layouts that several notebooks share."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import ceil
 
 import matplotlib.pyplot as plt
@@ -39,10 +39,18 @@ def panels(names: Iterable[str], columns: int = 3) -> tuple[Figure, dict[str, Ax
     }
 
 
-def legend(fig: Figure, title: str | None = None) -> None:
+def legend(fig: Figure, title: str | None = None, columns: int = 5) -> None:
     """Put the first panel's legend above the whole figure."""
     handles, labels = fig.axes[0].get_legend_handles_labels()
-    fig.legend(handles, labels, title=title, loc="outside upper center", ncols=min(len(labels), 5))
+    fig.legend(handles, labels, title=title, loc="outside upper center", ncols=columns)
+
+
+def sigma_axis(ax: Axes, sigmas: Sequence[float]) -> None:
+    """Make the x axis a log scale of multiples of the automatic width."""
+    ax.set_xscale("log", base=2)
+    names = [f"1/{1 / s:g}" if s < 1 and 1 / s % 1 == 0 else f"{s:g}" for s in sigmas]
+    ax.set_xticks(sigmas, names)
+    ax.set_xlabel("sigma (x automatic width)")
 
 
 def intervals(

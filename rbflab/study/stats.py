@@ -88,8 +88,25 @@ def overall(
     return t_test(table["estimate"], level=level) if len(table) > 1 else table.iloc[0]
 
 
+def versus(runs: pd.DataFrame, factor: str, control: Any, value: str = "accuracy") -> pd.DataFrame:
+    """Test each other level of a factor against ``control`` across data sets, as `overall` does.
+
+    ``p_holm`` is adjusted across the levels. ``wins``, ``ties`` and ``losses`` count data sets.
+    """
+    by_set = means(runs, ["dataset", factor], value).unstack()
+    others = pd.Index(runs[factor].unique(), name=factor).drop(control)
+    table = pd.DataFrame(
+        [overall(runs, factor, {o: 1, control: -1}, value) for o in others], others
+    )
+    gaps = by_set[others].sub(by_set[control], axis=0)
+    counts = {"wins": (gaps > 0).sum(), "ties": (gaps == 0).sum(), "losses": (gaps < 0).sum()}
+    return table.assign(p_holm=holm(table["p"]), **counts)
+
+
 def trend(levels: Sequence[float], degree: int) -> dict[float, float]:
     """Return the weights that give the top coefficient of a polynomial in log2 of the levels."""
+    if len(set(levels)) <= degree or min(levels) <= 0:
+        raise InputError(f"A trend of degree {degree} needs {degree + 1} positive levels or more.")
     x = np.log2(levels)
     weights = np.linalg.pinv(np.vander(x - x.mean(), degree + 1))[0]
     return dict(zip(levels, weights.round(14), strict=True))
@@ -99,6 +116,8 @@ def _scores(
     runs: pd.DataFrame, factor: str, weights: Weights, by: Sequence[str], value: str
 ) -> pd.Series:
     """Return the contrast's value on every split."""
+    if len(weights) < 2:
+        raise InputError(f"There is nothing to compare. Give two levels of {factor} or more.")
     cells = runs.pivot_table(value, [*by, "run"], factor, sort=False).reindex(columns=list(weights))
     if cells.isna().any(axis=None):
         raise InputError(f"Some splits lack a {factor} of {list(weights)}. Run each on all splits.")

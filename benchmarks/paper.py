@@ -1,0 +1,103 @@
+"""The paper's network beside the obvious ways to compute it: one fit, and the factorial grid.
+
+Run from the repository's root: ``python benchmarks/paper.py [--runs 20] [--jobs 1 2]``.
+Each pair must give the same answers before its times are printed.
+"""
+
+import argparse
+import sys
+import time
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import rbf_kernel
+from threadpoolctl import threadpool_limits
+from timing import best_time
+
+from rbflab import RBFClassifier
+from rbflab.study import protocol
+from rbflab.study.datasets import BENCHMARKS, load_dataset
+from rbflab.study.experiment import run_experiment
+from rbflab.study.grid import Grid
+from rbflab.study.parallel import run_tasks
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from tests import literal
+
+
+def prepared(data, run, normalization):
+    train, test = protocol.split(data, run)
+    X, X_test = protocol.normalize(*protocol.encode(data.X, train, test), normalization)
+    y = protocol.class_codes(data)
+    return X, y[train], X_test, y[test]
+
+
+def timed(function):
+    start = time.perf_counter()
+    return function(), time.perf_counter() - start
+
+
+def one_fit():
+    """Time our whole fit against the RLS loop alone, which is given its hidden layer."""
+    X, y, _, _ = prepared(load_dataset("vehicle"), 0, "zscore")
+    model = RBFClassifier().fit(X, y)
+    design, targets = model.activations(X), np.eye(y.max() + 1)[y]
+    with threadpool_limits(1):
+        (weights, _), theirs = timed(lambda: literal.rls(design, targets, n_passes=25))
+        ours = best_time(lambda: RBFClassifier().fit(X, y), repeats=20)
+    np.testing.assert_allclose(design @ model.coef_.T, design @ weights, atol=1e-6)
+    job = f"One fit, {len(model.centers_)} nodes, 25 passes"
+    return job, 1, "sample-by-sample RLS", ours, theirs, 500
+
+
+def peer_cells(task):
+    """Count the correct test rows with one kernel and one Ridge fit per cell."""
+    X, y, X_test, y_test, centers, width = task
+    grid, targets, correct = Grid(), np.eye(y.max() + 1)[y], []
+    for sigma, alpha, k in product(grid.sigmas, grid.alphas, grid.iterations):
+        gamma = 0.5 / (sigma * width) ** 2
+        ridge = Ridge(alpha / k, fit_intercept=False)
+        ridge.fit(rbf_kernel(X, centers, gamma=gamma), targets)
+        scores = ridge.predict(rbf_kernel(X_test, centers, gamma=gamma))
+        correct.append(np.sum(scores.argmax(axis=1) == y_test))
+    return correct
+
+
+def whole_grid(n_runs, n_jobs):
+    """Time our whole experiment against a peer that is given its splits, centres and width."""
+    tasks = []
+    for data, run, normalization in product(
+        map(load_dataset, BENCHMARKS), range(n_runs), protocol.NORMALIZATIONS
+    ):
+        arrays = prepared(data, run, normalization)
+        model = RBFClassifier().fit(*arrays[:2])
+        tasks.append((*arrays, model.centers_, model.widths_[0]))
+
+    def experiment(runs):
+        options = {"normalizations": protocol.NORMALIZATIONS, "n_jobs": n_jobs}
+        return run_experiment(BENCHMARKS, Grid(), n_runs=runs, **options)
+
+    # Neither side pays for starting the workers.
+    experiment(1)
+    run_tasks(peer_cells, tasks[: 4 * n_jobs], n_jobs)
+    table, ours = timed(lambda: experiment(n_runs))
+    correct, theirs = timed(lambda: run_tasks(peer_cells, tasks, n_jobs))
+    # With narrow Gaussians the peer's activations underflow, so only wide ones can be compared.
+    wide = table["sigma"] >= 4
+    assert np.mean(np.concatenate(correct)[wide] == table["correct"][wide]) > 0.99
+    return f"The grid, {len(table):,} fits", n_jobs, "`rbf_kernel` + `Ridge`", ours, theirs, 5
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=20, help="splits of each data set")
+    parser.add_argument("--jobs", type=int, nargs="+", default=[1, 2], help="core counts to time")
+    arguments = parser.parse_args()
+    print("| Job | Cores | Peer | rbflab (s) | Peer (s) | Speed-up | Target |")
+    print("|---|--:|---|--:|--:|--:|--:|")
+    rows = [one_fit(), *(whole_grid(arguments.runs, n) for n in arguments.jobs)]
+    for job, cores, peer, ours, theirs, target in rows:
+        times = f"{ours:.3g} | {theirs:.3g} | {theirs / ours:.1f}x"
+        print(f"| {job} | {cores} | {peer} | {times} | {target}x |")
