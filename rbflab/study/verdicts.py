@@ -72,6 +72,26 @@ def equivalent(
     return verdict(claim, rule, result, outcome)
 
 
+def no_worse(
+    claim: str, effect: str, cases: pd.DataFrame, mean: pd.Series, margin: float = 2.0
+) -> pd.DataFrame:
+    """Judge a claim that ``effect`` is above ``-margin`` points: the lower half of `equivalent`."""
+    close = cases["estimate"] > -margin
+    if mean["ci_low"] > -margin:
+        outcome = "holds" if close.all() else "holds in part"
+    else:
+        outcome = "fails" if mean["ci_high"] < -margin else "inconclusive"
+    rule = (
+        f"Holds if {effect} is above -{margin:g} points in every case and so is the 90% interval "
+        "of its mean; in part if only the interval is. Fails if the interval is wholly below."
+    )
+    result = (
+        f"Above -{margin:g} in {close.sum()} of {len(cases)} cases{_exceptions(close)}. "
+        f"Mean {describe(mean, level=90)}."
+    )
+    return verdict(claim, rule, result, outcome)
+
+
 def _exceptions(agrees: pd.Series) -> str:
     names = agrees.index[~agrees].to_frame().astype(str).to_numpy()
     return f" (not {', '.join(map(' '.join, names))})" if 0 < len(names) < len(agrees) else ""

@@ -135,3 +135,28 @@ def test_equivalence_is_two_one_sided_tests():
     ours = [judge(verdicts.equivalent, x, 0.9)["verdict"].startswith("holds") for x in samples]
     assert ours == [DescrStatsW(x).ttost_mean(-1, 1)[0] < 0.05 for x in samples]
     assert 0 < sum(ours) < len(ours)
+
+
+@pytest.mark.parametrize(
+    ("set_means", "expected"),
+    [
+        ([-1, -1.1, -1.2], "holds"),
+        ([9, 10, 11], "holds"),
+        ([0, 0, 0, 0, 0, 0, -2.5], "holds in part"),
+        ([-3, -3.1, -3.2], "fails"),
+        ([1.9, -1.9], "inconclusive"),
+    ],
+)
+def test_no_worse(set_means, expected):
+    assert judge(verdicts.no_worse, set_means, 0.9)["verdict"] == expected
+
+
+def test_versus_tests_each_level_against_the_control():
+    runs = two_models([[3, 1], [1, -1], [-2, 0], [5, 5]])
+    third = two_models([[9, 9], [8, 8], [9, 7], [7, 7]]).query("model == 'a'").assign(model="c")
+    table = stats.versus(pd.concat([third, runs]), "model", "b")
+    assert list(table.index) == ["c", "a"]
+    p = [scipy_stats.ttest_1samp(gaps, 0).pvalue for gaps in ([9, 8, 8, 7], [2, 0, -1, 5])]
+    assert list(table["estimate"]) == [8, 1.5]
+    assert list(table["p_holm"]) == pytest.approx([2 * p[0], p[1]])
+    assert table[["wins", "ties", "losses"]].to_numpy().tolist() == [[4, 0, 0], [2, 1, 1]]
