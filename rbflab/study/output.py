@@ -145,6 +145,7 @@ def _latex(
 ) -> str:
     # pandas leaves captions, "<" and a leading "[" unescaped.
     head, *body = (" & ".join(c.translate(LATEX) for c in row) + r" \\" for row in [header, *rows])
+    caption = re.sub(r"^Table \d+\. ", "", caption)  # LaTeX numbers its tables itself.
     columns = "".join("r" if is_number else "l" for is_number in numeric)
     lines = [
         r"\begin{table}  % needs \usepackage{booktabs}",
