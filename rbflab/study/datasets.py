@@ -33,6 +33,7 @@ class Dataset:
     """A classification table: features ``X``, labels ``y`` and how many rows train.
 
     For satellite, letter and shuttle, the customary training set is the first ``n_train`` rows.
+    ``notes`` tells what was skipped or assumed in reading a user's file.
     """
 
     name: str
@@ -40,7 +41,7 @@ class Dataset:
     y: pd.Series
     n_train: int
     credit: str
-    n_unlabelled: int = 0
+    notes: tuple[str, ...] = ()
 
 
 def load_dataset(name: str) -> Dataset:
@@ -80,17 +81,21 @@ def load_datasets(entries: Sequence[str]) -> list[Dataset]:
 
 
 def _load_file(path: Path, target: str) -> Dataset:
-    from rbflab.io.tables import read_labelled  # The bundled sets need none of its readers.
+    from rbflab.io.tables import read_problem  # The bundled sets need none of its readers.
 
-    X, y, n_unlabelled = read_labelled(path, target)
-    n_classes = y.nunique()
-    if n_classes < 2:
-        raise InputError(f"{path}: column {target!r} has a single class. Choose another target.")
-    if n_classes > min(MAX_CLASSES, len(y) / 4):
+    table = read_problem(path, target)
+    X, y, n_values = table.X, table.y, table.y.nunique()
+    if table.task == "regression":
         raise InputError(
-            f"{path}: column {target!r} has {n_classes} values in {len(y)} rows, but the study "
-            f"needs classes: at most {MAX_CLASSES}, with four rows each on average. "
-            "For a numeric target, use `rbflab report`."
+            f"{path}: the target {y.name!r} holds {n_values:,} different numbers, but the study "
+            "needs classes. Use `rbflab report`, or give the classes names."
         )
-    name = f"{path.name}:{y.name}"
-    return Dataset(name, X, y, 2 * len(y) // 3, "Your table", n_unlabelled)
+    if n_values > min(MAX_CLASSES, len(y) / 4):
+        raise InputError(
+            f"{path}: the target {y.name!r} has {n_values:,} classes in {len(y):,} rows. The study "
+            f"takes {MAX_CLASSES} at most, with four rows each on average: merge some, or add rows."
+        )
+    notes = table.notes
+    if table.n_unlabelled:
+        notes = [*notes, f"Rows with no target are left out ({table.n_unlabelled:,})."]
+    return Dataset(f"{path.name}:{y.name}", X, y, 2 * len(y) // 3, "Your table", tuple(notes))

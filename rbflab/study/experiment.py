@@ -67,18 +67,18 @@ def run_experiment(
 def study_sets(
     datasets: Sequence[Any], seed: int = 0, note: Callable[[str], Any] = lambda text: None
 ) -> list[Dataset]:
-    """Load the data sets as the experiments use them, and tell ``note`` of any rows left out."""
+    """Load the data sets as the experiments use them, and tell ``note`` what was left out."""
     if not 0 <= seed < 2**32:
         raise InputError(f"seed is {seed}. Give a whole number from 0 to {2**32 - 1}.")
     if not (datasets and all(isinstance(data, Dataset) for data in datasets)):
         datasets = load_datasets(datasets)
     sets = [protocol.capped(data, seed) for data in datasets]
     for whole, used in zip(datasets, sets, strict=True):
-        if whole.n_unlabelled:
-            note(f"{whole.name}: rows with no target are left out ({whole.n_unlabelled:,}).")
+        for text in whole.notes:
+            note(f"{whole.name}: {text}")
         if used.n_train < whole.n_train:
             note(
-                f"{whole.name}: to keep the study quick, it uses {len(used.y):,} of "
+                f"{whole.name}: To keep the study quick, it uses {len(used.y):,} of "
                 f"{len(whole.y):,} rows, and each split trains on {used.n_train:,}."
             )
     return sets

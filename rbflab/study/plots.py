@@ -19,6 +19,7 @@ def use_style() -> None:
     """Set the colour-blind-safe style, with a layout that keeps labels apart."""
     rc = {"figure.constrained_layout.use": True, "grid.color": "0.92", "legend.frameon": False}
     rc |= {"axes.spines.top": False, "axes.spines.right": False}
+    rc |= {"figure.constrained_layout.h_pad": 0.08, "figure.constrained_layout.w_pad": 0.08}
     sns.set_theme(style="whitegrid", palette=PALETTE, font="DejaVu Sans", font_scale=0.85, rc=rc)
 
 

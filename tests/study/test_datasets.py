@@ -57,3 +57,37 @@ def test_every_file_matches_its_recorded_hash():
 def test_bad_entries_are_refused(entries, message):
     with pytest.raises(InputError, match=message):
         load_datasets(entries)
+
+
+def write(path, labels):
+    path.parent.mkdir(exist_ok=True)
+    rows = [f"{i % 7 or ''},{'abc'[i % 3]},{label}" for i, label in enumerate(labels)]
+    path.write_text("\n".join(["x_$1,<kind>,a&b", *rows]), encoding="utf-8")
+    return f"{path}:a&b"
+
+
+def test_a_users_file_is_split_at_the_last_colon(tmp_path):
+    data = load_dataset(write(tmp_path / "at 12:30.csv", ["007", "7"] * 6 + [""]))
+    assert (data.name, data.n_train) == ("at 12:30.csv:a&b", 8)
+    assert list(data.X.columns) == ["x_$1", "<kind>"]
+    assert set(data.y) == {"007", "7"}
+    assert "Rows with no target are left out (1)." in data.notes
+
+
+def test_files_of_one_name_stay_apart(tmp_path):
+    entries = [write(tmp_path / folder / "t.csv", "uv" * 6) for folder in "ab"]
+    assert [data.name for data in load_datasets(entries)] == ["t.csv:a&b", "t.csv:a&b (2)"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ([i / 7 for i in range(500)], "500 different numbers, but the study needs classes"),
+        ([f"c{i % 101}" for i in range(500)], "101 classes in 500 rows"),
+        ("uvuv", "2 classes in 4 rows"),
+        ("u" * 20, "single class"),
+    ],
+)
+def test_a_target_that_the_study_cannot_use_is_refused(tmp_path, labels, message):
+    with pytest.raises(InputError, match=message):
+        load_dataset(write(tmp_path / "t.csv", labels))

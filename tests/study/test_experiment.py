@@ -81,9 +81,9 @@ def test_rounding_noise_in_the_inputs_changes_no_accuracy(models):
 
 def test_rows_left_out_are_reported():
     notes = []
-    study_sets([load_dataset("satellite"), replace(flat_table(), n_unlabelled=2)], 0, notes.append)
+    study_sets([load_dataset("satellite"), replace(flat_table(), notes=("Hm.",))], 0, notes.append)
     assert "3,000 of 6,435 rows" in notes[0]
-    assert "no target are left out (2)" in notes[1]
+    assert notes[1] == "flat: Hm."
 
 
 @pytest.mark.parametrize(
