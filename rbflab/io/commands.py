@@ -15,8 +15,8 @@ import rbflab
 from rbflab.common import InputError
 from rbflab.io.files import atomic_write, csv_blocks, reading
 from rbflab.io.saving import load, save
-from rbflab.io.sheets import Sheet, read_sheet
-from rbflab.io.tables import Problem, find_column, read_problem
+from rbflab.io.sheets import Sheet, find_column, read_sheet
+from rbflab.io.tables import Problem, read_problem
 from rbflab.io.values import interpret
 
 MIN_REPORT_ROWS = 10
@@ -59,7 +59,8 @@ def predict_file(model: str | Path, data: str | Path, out: str | Path | None = N
         while name in results or name in names:
             name = f"input_{name}"
         names.append(name)
-    blocks = csv_blocks([*names, *results], [*sheet.columns.values(), *results.values()])
+    numbers = {j for j, name in enumerate(sheet.columns) if kinds.get(name) == "number"}
+    blocks = csv_blocks([*names, *results], [*sheet.columns.values(), *results.values()], numbers)
     if out is None:
         sys.stdout.buffer.writelines(blocks)
         sys.stdout.buffer.flush()
@@ -94,7 +95,7 @@ def read_for_report(data: str | Path, target: str, task: str | None = None) -> P
 def _check_output(output: str | Path, *inputs: str | Path) -> None:
     """Fail now rather than after a long fit, and never write over an input."""
     with suppress(OSError):  # a path that does not exist is no input
-        if any(map(Path(output).samefile, inputs)):
+        if any(map(Path(output).resolve().samefile, inputs)):
             raise InputError(f"{output}: this is an input, and would be lost. Choose another name.")
     folder = next(filter(os.path.exists, Path(output).absolute().parents))
     if os.path.isdir(output) or not (folder.is_dir() and os.access(folder, os.W_OK)):  # noqa: PTH112

@@ -1,6 +1,6 @@
 """Files: errors that name them, writes that are whole or absent, CSV safe for spreadsheets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_BYTES = 2_000_000_000
+# Text that starts with = or @, or with a sign that more than a number follows.
+FORMULA = r"^\s*(?:[=@]|[-+](?:[^\d.]|.*(?:[^-+\d.,' eE%]|[^eE][-+]|[^\d.][eE])))"
 
 
 def check_limit(count: int, limit: int, what: str) -> None:
@@ -60,44 +62,49 @@ def write_csv(frame: "pd.DataFrame", path: str | Path) -> None:
         file.writelines(csv_blocks(list(map(str, frame.columns)), columns))
 
 
-def csv_blocks(names: Sequence[str], columns: Sequence[Any]) -> Iterator[bytes]:
-    """Yield Arrow columns as UTF-8 CSV. Text that a spreadsheet would run gets an apostrophe."""
+def csv_blocks(
+    names: Sequence[str], columns: Sequence[Any], numbers: Collection[int] = ()
+) -> Iterator[bytes]:
+    """Yield Arrow columns as UTF-8 CSV. Text that a spreadsheet would run gets an apostrophe.
+
+    ``numbers`` are the positions of text columns that are known to spell numbers only.
+    """
     import pyarrow as pa  # here, so that atomic_write costs the command no start-up time
     import pyarrow.compute as pc
 
-    def spell(cells: Any) -> Any:
+    def spell(cells: Any, safe: bool) -> Any:
         text = cells.cast("string")
         text = pa.concat_arrays(getattr(text, "chunks", [text]))
-        raw = (text.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
-        if cells.type != "string" or not raw.translate(None, b"0123456789."):
-            return text
-        if raw.translate(None, b"0123456789.-+eE") or not is_numeric(text):
-            harmless = r"^\s*([-+]?[\d.,' ]*([eE][-+]?\d+)?%?|-inf)\s*$"
-            risky = pc.match_substring_regex(text, r"^\s*[-+=@]")
-            risky = pc.and_not(risky, pc.match_substring_regex(text, harmless))
-            text = pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
-            quoted = pc.binary_join_element_wise(
-                '"', pc.replace_substring(text, '"', '""'), '"', ""
-            )
+        raw = characters(text) if cells.type == "string" else b""
+        if not safe and any(sign in raw for sign in b"-+=@"):
+            risky = pc.match_substring_regex(text, FORMULA)
+            if pc.any(risky).as_py():
+                text = pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
+        # Semicolons and tabs too: some spreadsheets would start a new cell there.
+        if any(mark in raw for mark in b'",;\t\r\n'):
+            inner = pc.replace_substring(text, '"', '""') if b'"' in raw else text
+            quoted = pc.binary_join_element_wise('"', inner, '"', "")
             text = pc.if_else(pc.match_substring_regex(text, '[",;\t\r\n]'), quoted, text)
         return text
 
-    def is_numeric(text: Any) -> bool:
-        try:
-            text[:20].cast("double")
-            text.cast("double")
-        except pa.ArrowInvalid:
-            return False
-        return True
-
-    def block(parts: Sequence[Any]) -> bytes:
-        fields = [spell(part) for part in parts]
+    def block(parts: Sequence[Any], safe: Collection[int] = numbers) -> bytes:
+        fields = [spell(part, j in safe) for j, part in enumerate(parts)]
         rows = pc.binary_join_element_wise(*fields, ",", null_handling="replace")
         text = pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\n")
         return text[0].as_buffer().to_pybytes() + b"\n"
 
-    yield block([pa.array([name]) for name in names])
+    yield block([pa.array([name]) for name in names], ())
     step = 1 + 1_000_000 // len(columns)
     slices = ([cells[i : i + step] for cells in columns] for i in range(0, len(columns[0]), step))
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         yield from pool.map(block, slices)
+
+
+def characters(text: Any) -> bytes:
+    """Return the bytes of an Arrow text column end to end, to rule things out at memory speed."""
+    parts = []
+    for chunk in filter(len, getattr(text, "chunks", [text])):
+        _, offsets, data = chunk.buffers()
+        ends = memoryview(offsets).cast("i")[chunk.offset :]
+        parts.append(memoryview(data or b"")[ends[0] : ends[len(chunk)]])
+    return b"".join(parts)

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import json
 import re
 import zipfile
 import zlib
@@ -21,18 +22,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 from clevercsv import Detector
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from rbflab.common import InputError
+from rbflab.common import InputError, suggest
 from rbflab.io.files import MAX_BYTES, check_limit
 from rbflab.io.layout import extent, locate, name_key
 
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 20_000
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 SAVE_AGAIN = "Save it again as UTF-8 CSV, .xlsx, .parquet or .arff."
+DAMAGE = (gzip.BadGzipFile, EOFError, zlib.error, zipfile.BadZipFile, CalamineError, UnicodeError)
 Numbered = list[tuple[int, list[str]]]  # rows, each with its line in the file
 
 
@@ -44,6 +45,9 @@ class Sheet:
     lines: np.ndarray = field(default_factory=lambda: np.arange(0))
     separator: str = ""
     has_header: bool = True
+    marks: set[str] = field(
+        default_factory=set
+    )  # decimal marks of parsed columns
     notes: list[str] = field(default_factory=list)
 
     def keep(self, rows: np.ndarray) -> None:
@@ -58,6 +62,29 @@ class Sheet:
         return f"{place}: {str(self.columns[name][row].as_py()).strip()[:60]!r}"
 
 
+def find_column(name: str, names: Collection[str]) -> str | None:
+    """Return the column of that name, or else the only one that differs in case or spacing."""
+    if name in names:
+        return name
+    near = [other for other in names if name_key(other) == name_key(name)]
+    return near[0] if len(near) == 1 else None
+
+
+def find_target(sheet: Sheet, target: str) -> str:
+    """Return the column that has this name or, counting from one, this position."""
+    names = list(sheet.columns)
+    if name := find_column(target, names):
+        return name
+    if target.removeprefix("-").isdecimal() and 0 < abs(int(target)) <= len(names):
+        return names[int(target) - (int(target) > 0)]
+    if not sheet.has_header or target.removeprefix("-").isdecimal():
+        raise InputError(
+            f"no column {target!r}{' (the file has no header)' * (not sheet.has_header)}. "
+            f"Give the target's position: 1 to {len(names)}, or -1 for the last."
+        )
+    raise InputError(f"no column {target!r}. {suggest(target, names)}")
+
+
 def read_sheet(path: str | Path, expected: Collection[str] = ()) -> Sheet:
     """Read a file by its content, not its suffix. ``expected`` names help to find the header."""
     sheet = Sheet()
@@ -68,8 +95,8 @@ def read_sheet(path: str | Path, expected: Collection[str] = ()) -> Sheet:
         elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             _read_workbook(sheet, data, expected)
         else:
-            _read_text(sheet, data, expected)
-    except (gzip.BadGzipFile, EOFError, zlib.error, zipfile.BadZipFile, CalamineError) as error:
+            read_text(sheet, data, expected)
+    except DAMAGE as error:
         raise InputError(f"damaged, or not a table ({error}). {SAVE_AGAIN}") from None
     return sheet
 
@@ -88,9 +115,8 @@ def _read_parquet(sheet: Sheet, data: bytes) -> None:
     try:
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
         about = file.metadata
-        _check_shape(about.num_rows, about.num_columns)
+        check_shape(about.num_rows, about.num_columns)
         size = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
-        size = max(size, 8 * about.num_rows * about.num_columns)
         check_limit(size, MAX_BYTES, "bytes when unpacked")
         table = file.read()
     except (pa.ArrowException, OSError):
@@ -112,7 +138,10 @@ def _read_workbook(sheet: Sheet, data: bytes, expected: Collection[str]) -> None
         _check_workbook(zipfile.ZipFile(io.BytesIO(data)))
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     shown = [tab.name for tab in book.sheets_metadata if tab.visible == SheetVisibleEnum.Visible]
-    tabs = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in shown}
+    tabs = {
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+        for name in shown
+    }
     keys = set(map(name_key, expected))
 
     def merit(name: str) -> tuple[bool, int]:
@@ -141,15 +170,19 @@ def _spell(value: object) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
-def _read_text(sheet: Sheet, data: bytes, expected: Collection[str]) -> None:
-    match = from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0).best()
-    text = str(match or "").removeprefix("\ufeff")
-    if match is None or re.search("[\x01-\x08]", text[:10_000]):
+def read_text(sheet: Sheet, data: bytes, expected: Collection[str]) -> None:
+    """Fill the sheet from the bytes of a delimited or ARFF file."""
+    # The rest of an ASCII file has nothing to add, and decoding it all takes time.
+    sample = data[:65536] if data.isascii() else data
+    decoded = UnicodeDammit(sample, [json.detect_encoding(data), "cp1252"])
+    start = (decoded.unicode_markup or "")[:65536]
+    if re.search("[\x01-\x08]|(\0[^\0]){20}", start):
         raise InputError(f"not a table in a known format or encoding. {SAVE_AGAIN}")
-    if re.match(r"(?i)(?:\s|%.*+)*+@relation\s", text):
-        return _read_arff(sheet, text)
-    data = data if match.encoding == "utf_8" and not match.bom else text.encode()
-    del text, match
+    if decoded.original_encoding != "utf-8":
+        data = data.decode(decoded.original_encoding or "utf-8").removeprefix("\ufeff").encode()
+    if re.match(r"(?i)(?:\s|%.*+)*+@relation\s", start):
+        return _read_arff(sheet, data.decode())
+    del decoded
     n_lines = data.count(b"\n") + (not data.endswith(b"\n"))
     check_limit(n_lines, MAX_ROWS, "rows")
     dialect = _sniff(data, expected)
@@ -210,10 +243,11 @@ def _parse_fast(
     names = [str(j) for j in range(len(first[1]))]
     if padded or len(names) < width:
         return []
+    block = max(2**20, 100 * len(names))
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(skip_rows=first[0] - 1, column_names=names, block_size=2**23),
+            pyarrow.csv.ReadOptions(skip_rows=first[0] - 1, column_names=names, block_size=block),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 quote_char=quote,
@@ -237,9 +271,7 @@ def _parse_fast(
 def _read_arff(sheet: Sheet, text: str) -> None:
     # liac-arff knows no date type; dates are read later, like any other text.
     text = re.sub(r"""(?im)^(\s*@attribute\s+('.*?'|".*?"|\S+)\s+)date\b.*""", r"\1string", text)
-    check_limit(text.count("\n"), MAX_ROWS, "rows")
-    n_cells = text.count("\n") * len(re.findall("(?i)@attribute", text))  # rows may be sparse
-    check_limit(8 * n_cells, MAX_BYTES, "bytes when unpacked")
+    check_shape(text.count("\n"), len(re.findall("(?i)@attribute", text)))  # rows may be sparse
     try:
         # Its integer type would silently cut 1.5 to 1.
         content = arff.loads(re.sub(r"(?im)^(\s*@attribute\s.*\s)integer\s*$", r"\1real", text))
@@ -256,7 +288,7 @@ def _split_header(
     rows = [(line, row) for line, row in rows if extent(row)]
     if not rows:
         raise InputError("the file is empty. Give a table with a row for each case.")
-    _check_shape(len(rows), max(len(row) for _, row in rows[:200]))
+    check_shape(len(rows), max(len(row) for _, row in rows[:200]))
     top = [[cell.strip() for cell in row[:500] + row[500:][-20:]] for _, row in rows[:200]]
     start, sheet.has_header = locate(top, expected)
     line, first = rows[start]
@@ -300,14 +332,20 @@ def _fill(
     sheet.keep(filled)
     if not filled.any():
         raise InputError("there is a header but no data. Add a row for each case.")
-    first = next(filter(None, (cells[-1].as_py() for cells in sheet.columns.values())), "")
-    if re.fullmatch(r"(?i)\s*(grand )?(totals?|sum):?\s*", str(first)) and len(lines) > 2:
-        name = next(name for name, cells in sheet.columns.items() if cells[-1].as_py() == first)
-        if pc.sum(pc.equal(sheet.columns[name], first)).as_py() == 1:
-            raise InputError(
-                f"{sheet.cell(name, -1)} looks like a totals row. "
-                "Delete it, or move it up if it is data."
-            )
+    check_totals(sheet)
+
+
+def check_totals(sheet: Sheet) -> None:
+    """Refuse a last row that is labelled as the sum of the others."""
+    for name, cells in sheet.columns.items():
+        if cells.type == "string" and (last := (cells[-1].as_py() or "").strip()):
+            is_total = re.fullmatch(r"(?i)(grand )?(totals?|sum):?", last) and len(cells) > 2
+            if is_total and pc.sum(pc.match_substring(cells, last)).as_py() == 1:
+                raise InputError(
+                    f"{sheet.cell(name, -1)} looks like a totals row. "
+                    "Delete it, or move it up if it is data."
+                )
+            return
 
 
 def _is_filled(cells: pa.ChunkedArray) -> np.ndarray:
@@ -322,6 +360,8 @@ def _check_names(names: Sequence[str]) -> None:
             raise InputError(f"duplicate column name {name!r}. Give each column its own name.")
 
 
-def _check_shape(n_rows: int, n_columns: int) -> None:
+def check_shape(n_rows: int, n_columns: int) -> None:
+    """Refuse a table that is too large to hold."""
     check_limit(n_rows, MAX_ROWS, "rows")
     check_limit(n_columns, MAX_COLUMNS, "columns")
+    check_limit(8 * n_rows * n_columns, MAX_BYTES, "bytes when unpacked")

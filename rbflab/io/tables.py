@@ -1,16 +1,15 @@
 """Users' tables as DataFrames."""
 
 import warnings
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from rbflab.common import InputError, suggest
+from rbflab.io.bulk import read_quickly
 from rbflab.io.files import reading
-from rbflab.io.layout import name_key
-from rbflab.io.sheets import Sheet, read_sheet
+from rbflab.io.sheets import Sheet, find_target
 from rbflab.io.values import clean, interpret
 
 TASKS = ("auto", "classification", "regression")
@@ -47,7 +46,7 @@ def read_table(path: str | Path) -> pd.DataFrame:
     told in a warning; a file that can be read in two ways raises ``InputError``.
     """
     with reading(path):
-        sheet = read_sheet(path)
+        sheet = read_quickly(path)
         frame = pd.DataFrame(interpret(sheet, dict.fromkeys(sheet.columns)), copy=False)
     _warn(path, sheet.notes)
     return frame
@@ -70,8 +69,8 @@ def read_problem(path: str | Path, target: str | int, task: str | None = None) -
     if task and task not in TASKS:
         raise InputError(f"Unknown task {task!r}. {suggest(task, TASKS)}")
     with reading(path):
-        sheet = read_sheet(path, [str(target), ""])
-        name = _find_target(sheet, str(target))
+        sheet = read_quickly(path, str(target))
+        name = find_target(sheet, str(target))
         if len(sheet.columns) < 2:
             raise InputError(f"{name!r} is the only column. Add the columns that predict it.")
         labelled = clean(sheet.columns[name]).is_valid().to_numpy()
@@ -86,28 +85,6 @@ def read_problem(path: str | Path, target: str | int, task: str | None = None) -
         y = y.astype(float) if task == "regression" else _labels(sheet, name)
         _check_target(y, task)
     return Problem(X, y, task, reason, int((~labelled).sum()), sheet.notes)
-
-
-def find_column(name: str, names: Collection[str]) -> str | None:
-    """Return the column of that name, or else the only one that differs in case or spacing."""
-    if name in names:
-        return name
-    near = [other for other in names if name_key(other) == name_key(name)]
-    return near[0] if len(near) == 1 else None
-
-
-def _find_target(sheet: Sheet, target: str) -> str:
-    names = list(sheet.columns)
-    if name := find_column(target, names):
-        return name
-    if target.removeprefix("-").isdecimal() and 0 < abs(int(target)) <= len(names):
-        return names[int(target) - (int(target) > 0)]
-    if not sheet.has_header or target.removeprefix("-").isdecimal():
-        raise InputError(
-            f"no column {target!r}{' (the file has no header)' * (not sheet.has_header)}. "
-            f"Give the target's position: 1 to {len(names)}, or -1 for the last."
-        )
-    raise InputError(f"no column {target!r}. {suggest(target, names)}")
 
 
 def _guess_task(y: pd.Series) -> tuple[str, str]:

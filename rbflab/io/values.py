@@ -1,5 +1,6 @@
 """What cells mean: numbers, dates, truth values or text, and never a silent guess."""
 
+import calendar
 import re
 import warnings
 from collections.abc import Mapping
@@ -12,14 +13,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
+from pyarrow import ChunkedArray as Cells
 
 from rbflab.common import InputError
+from rbflab.io.files import characters
 from rbflab.io.layout import MISSING
 from rbflab.io.sheets import Sheet
 
-Cells = pa.ChunkedArray
+BLANKS, WIDE_SPACE = " \t\r\n\0", "[\xa0\u2009\u202f\u3000]"
+UNITS = (r"^[-(]?(?P<unit>[$€£¥] ?)", r"\d(?P<unit> ?[$€£¥%]| [a-zA-Zµ°][a-zA-Z/²³]*)\)?$")
+NEGATIVE = r"^\((.*)\)$|^(.*\d)-$|^\x{2212}(.*)"
 EITHER_MARK = r"^[^\d.,]*(\d+|[1-9]\d{0,2}[.,]\d{3})[^\d.,]*$"  # 12, 1.234 or 1,234
-DATE = r"\d[-/.]\d\d?[-/.]\d|^\d{4}-\d\d$|(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec).*\d\d"
+MONTHS = "|".join([*calendar.month_name[1:], *calendar.month_abbr[1:]])
+DATE = rf"\d[-/.]\d\d?[-/.]\d\d|^\d{{4}}([-/.]\d\d?[-/.]\d|-\d\d$)|(?i:\b({MONTHS})\b).*\d\d"
 
 
 @dataclass
@@ -38,59 +44,78 @@ class Reading:
 
 def interpret(sheet: Sheet, kinds: Mapping[str, str | None]) -> dict[str, pd.Series]:
     """Convert the named columns, each to its kind: number, date, category, or None to find out."""
+    columns = {
+        name: pd.Series(_narrow(cells.to_numpy(), cells), copy=False)
+        for name, kind in kinds.items()
+        if kind in (None, "number") and _holds_numbers(cells := sheet.columns[name])
+    }
+    names = [name for name in kinds if name not in columns]
     with ThreadPoolExecutor(pa.cpu_count()) as pool, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Parsing dates in")  # both orders are tried
-        found = pool.map(lambda name: _read(sheet.columns[name], kinds[name]), kinds)
-        readings = dict(zip(kinds, found, strict=True))
-    columns = {}
+        found = pool.map(lambda name: _read(sheet.columns[name].cast("string"), kinds[name]), names)
+        readings = dict(zip(names, found, strict=True))
     for name, reading in readings.items():
         if reading.kind == "category" or not _fits(sheet, name, reading, kinds[name]):
             columns[name] = _categories(reading.text, kinds[name])
         else:
             values = _choose(sheet, name, readings)
             columns[name] = pd.Series(_narrow(values, reading.text), copy=False)
-    return columns
+    return {name: columns[name] for name in kinds}
+
+
+def plain_numbers(cells: Cells) -> Reading | None:
+    """Return the reading of a column that any parser, told the decimal mark, would read alike."""
+    reading = _read(cells, None)
+    if reading.kind != "number" or reading.rival is not None or reading.misfits().any():
+        return None
+    text = _commas_to_points(reading.text) if reading.mark == "," else reading.text
+    return reading if _cast(text) is not None and text.null_count < len(text) else None
+
+
+def _holds_numbers(cells: Cells) -> bool:
+    return cells.type != "string" and not pc.any(pc.is_inf(cells)).as_py()
 
 
 def clean(cells: Cells) -> Cells:
     """Return cells as trimmed text in one Unicode form, null where they are missing."""
-    text = pc.utf8_trim(cells.cast("string"), " \t\r\n\0\xa0\u3000")
-    if not pc.all(pc.string_is_ascii(text)).as_py():
-        text = pc.replace_substring(pc.utf8_normalize(text, "NFC"), "\xa0", " ")
+    text = cells.cast("string")
+    raw = characters(text)
+    if not raw.isascii():
+        text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFC"), WIDE_SPACE, " ")
+    if not raw.isascii() or any(space in raw for space in BLANKS.encode()):
+        text = pc.ascii_trim(text, BLANKS)
+    # Every spelling of a missing value is empty or has one of these characters.
+    if pc.min(pc.binary_length(text)).as_py() and not any(sign in raw for sign in b"?#Nn"):
+        return text
     missing = pc.is_in(text, pa.array(sorted(MISSING)))
     return pc.if_else(missing, None, text) if pc.any(missing).as_py() else text
 
 
 def _read(cells: Cells, kind: str | None) -> Reading:
-    if kind in (None, "number") and cells.type != "string":
-        values = cells.cast("double", safe=False).to_numpy()
-        if not np.isinf(values).any():
-            return Reading("number", values, pc.if_else(np.isnan(values), None, cells))
     plain = _cast(cells) if kind in (None, "number") else None
     text = cells if plain is not None else clean(cells)
+    kind = kind or _likely_kind(text)
     if kind == "date":
         return _read_dates(text)
-    if kind == "number":
-        return _read_numbers(text, plain)
-    if kind is None:
-        sample = text.drop_null()
-        sample = sample.take(np.arange(0, len(sample), len(sample) // 200 + 1))
-        if 2 * _matches(sample, DATE).sum() > len(sample):
-            return _read_dates(text)
-        if not len(sample) or not _read_numbers(sample, None).misfits().all():
-            reading = _read_numbers(text, plain)
-            codes = sample if reading.mark else text
-            if not _matches(codes, r"^0\d+$").any():  # 007 stays text
-                return reading
-    return Reading("category", np.empty(0), text)
+    return _read_numbers(text, plain) if kind == "number" else Reading(kind, np.empty(0), text)
+
+
+def _likely_kind(text: Cells) -> str:
+    filled = text.drop_null() if 2 * text.null_count > len(text) else text
+    step = len(filled) // 200 + 1
+    sample = pa.chunked_array([part[: len(part) // step + 1] for part in filled.chunks], "string")
+    sample = sample.drop_null()
+    if 2 * _matches(sample, DATE).sum() > len(sample):
+        return "date"
+    if len(sample) and not _matches(sample, r"^[-+(.,$€£¥\x{2212} ]*\d").any():
+        return "category"
+    codes = sample if _matches(sample, r"[.,]\d").any() else text
+    codes = codes.filter(pc.starts_with(codes, "0"))
+    return "category" if _matches(codes, r"^0\d+$").any() else "number"  # 007 stays text
 
 
 def _matches(text: Cells, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy()
-
-
-def _has_point(text: Cells) -> bool:
-    return bool(pc.any(pc.match_substring(text, ".")).as_py())
 
 
 def _cast(text: Cells) -> np.ndarray | None:
@@ -105,18 +130,17 @@ def _cast(text: Cells) -> np.ndarray | None:
 
 def _read_numbers(text: Cells, plain: np.ndarray | None) -> Reading:
     plain = _cast(text) if plain is None else plain
-    if plain is not None and np.array_equal(plain, np.floor(plain), equal_nan=True):
-        if not _has_point(text):
-            return Reading("number", plain, text)
+    has_point = any(b"." in characters(part) for part in (text[:100], text))
+    if plain is not None and not has_point:
+        return Reading("number", plain, text)
     if all(_matches(part.drop_null(), EITHER_MARK).all() for part in (text[:100], text)):
         point, comma = _numbers(text, "."), _numbers(text, ",")
         same = np.array_equal(point, comma, equal_nan=True)
         return Reading("number", point, text, rival=None if same else comma)
     if plain is not None:
         return Reading("number", plain, text, ".")
-    if not _has_point(text):
-        if (plain := _cast(pc.replace_substring(text, ",", "."))) is not None:
-            return Reading("number", plain, text, ",")
+    if not has_point and (plain := _cast(_commas_to_points(text))) is not None:
+        return Reading("number", plain, text, ",")
     readings = [Reading("number", _numbers(text, mark), text, mark) for mark in ".,"]
     point, comma = (reading.misfits().sum() for reading in readings)
     if point == comma:
@@ -124,19 +148,32 @@ def _read_numbers(text: Cells, plain: np.ndarray | None) -> Reading:
     return readings[int(comma < point)]
 
 
+def _commas_to_points(text: Cells) -> Cells:
+    """Swap bytes in bulk: Arrow's own replacement takes longer than parsing the numbers."""
+    chunks = []
+    for part in text.chunks:
+        valid, ends, data = part.buffers()
+        buffers = [valid, ends, pa.py_buffer(bytes(data or b"").replace(b",", b"."))]
+        chunks.append(pa.Array.from_buffers(part.type, len(part), buffers, offset=part.offset))
+    return pa.chunked_array(chunks, text.type)
+
+
 def _numbers(text: Cells, mark: str) -> np.ndarray:
     """Parse with one decimal mark, allowing grouped digits, a unit and accountants' signs."""
-    group = "[, ']" if mark == "." else "[. ']"
-    text = pc.replace_substring(text, "\u202f", " ")
-    text = pc.replace_substring_regex(text, r"^\((.*)\)$|^(.*\d)-$|^\x{2212}(.*)", r"-\1\2\3")
-    for unit in (r"^-?(?P<unit>[$€£¥] ?)", r"\d(?P<unit> ?[$€£¥%]| [\pL°][\pL°/²³]*)$"):
-        units = pc.struct_field(pc.extract_regex(text, unit), "unit").drop_null()
-        if 2 * len(units) > len(text) - text.null_count and len(units.unique()) == 1:
-            text = pc.replace_substring(text, units[0].as_py(), "")
-    digits = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}})"
+    groups, raw = ", '" if mark == "." else ". '", characters(text)
+    if raw.translate(None, b"0123456789.,+-"):
+        for unit in UNITS:
+            units = pc.struct_field(pc.extract_regex(text, unit), "unit").drop_null()
+            if 2 * len(units) > len(text) - text.null_count and len(units.unique()) == 1:
+                text = pc.replace_substring(text, units[0].as_py(), "")
+    if _matches(text, NEGATIVE).any():
+        text = pc.replace_substring_regex(text, NEGATIVE, r"-\1\2\3")
+    digits = rf"(\d+|[1-9]\d{{0,2}}([{groups}]\d{{2,3}})*[{groups}]\d{{3}})"
     fits = _matches(text, rf"^[-+]?({digits}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$")
-    text = pc.replace_substring_regex(pc.if_else(fits, text, None), group, "")
-    values = pc.replace_substring(text, ",", ".").cast("double").to_numpy()
+    text = pc.if_else(fits, text, None)
+    for old, new in [*((group, "") for group in groups), (",", ".")]:
+        text = pc.replace_substring(text, old, new) if old.encode() in raw else text
+    values = text.cast("double").to_numpy()
     return np.where(np.isfinite(values), values, np.nan)
 
 
@@ -170,7 +207,9 @@ def _dates(text: pd.Series, day_first: bool) -> np.ndarray:
             break
         form: str | None = "ISO8601"
         if not re.match(r"\d{4}[-/.]\d", left.iloc[0]):
-            form = guess_datetime_format(left.iloc[0], dayfirst=day_first)
+            # pandas recognises a 12-hour clock only in the morning.
+            example = re.sub(r"(?i)\d+(:[\d:]+ ?)[AP]M", r"11\1AM", left.iloc[0])
+            form = guess_datetime_format(example, dayfirst=day_first)
         if (
             form
             and re.search("%Y|ISO", form)
@@ -190,13 +229,14 @@ def _fits(sheet: Sheet, name: str, reading: Reading, kind: str | None) -> bool:
     words, rest = reading.text.filter(misfits), reading.text.filter(~misfits).drop_null()
     fault = f"{sheet.cell(name, int(misfits.argmax()))} is not a {reading.kind}"
     rare = len(words) <= 2 and len(words) < len(rest)
+    rare = rare or (reading.kind == "date" and len(rest) > 0)
     if kind or rare or len(rest.unique()) >= 10 * len(words.unique()):
         others = f", nor are {len(words) - 1} more cells" * (len(words) > 1)
         raise InputError(
             f"{fault}{others}. Correct it, or empty the cell if the value is unknown"
             + ("." if kind else "; if the column holds codes, put a letter before each.")
         )
-    if len(rest) >= len(words):
+    if len(rest) >= len(words) or reading.kind == "date":
         sheet.notes.append(f"On {fault}, so the column was read as categories.")
     return False
 
@@ -213,7 +253,7 @@ def _choose(sheet: Sheet, name: str, readings: Mapping[str, Reading]) -> np.ndar
             "Write the column's dates as YYYY-MM-DD."
         )
     proofs = [other for other in readings.values() if other.mark and not other.misfits().any()]
-    marks = {other.mark for other in proofs}
+    marks = sheet.marks | {other.mark for other in proofs}
     has_point = "." in reading.text[row].as_py()
     if marks == {","}:
         if not has_point or any(_matches(other.text, r"\d\.\d").any() for other in proofs):
@@ -231,12 +271,13 @@ def _choose(sheet: Sheet, name: str, readings: Mapping[str, Reading]) -> np.ndar
 
 def _narrow(values: np.ndarray, text: Cells) -> np.ndarray:
     """Return whole numbers as integers, however they were written."""
-    if values.dtype.kind == "f" and np.array_equal(values, np.floor(values)):
+    parts = (values[:100], values) if values.dtype.kind == "f" else ()
+    if parts and all(np.array_equal(part, np.floor(part)) for part in parts):
         if np.abs(values).max() < 2**53:
             return values.astype(np.int64)
         with suppress(pa.ArrowInvalid):
-            return text.cast("int64").to_numpy()
-    return values
+            values = text.cast("string").cast("int64").to_numpy()
+    return np.require(values, requirements="W")  # Arrow lends its memory read-only
 
 
 def _categories(text: Cells, kind: str | None) -> pd.Series:
