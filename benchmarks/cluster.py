@@ -5,8 +5,8 @@ import os
 from functools import partial
 
 from distributed import LocalCluster
-from timing import best_time
 
+from benchmarks.timing import best_time
 from rbflab import AutoRBFClassifier, LatticeClassifier, RBFClassifier
 from rbflab.study import channel
 from rbflab.study.datasets import BENCHMARKS

@@ -148,9 +148,10 @@ def _latex(
     caption = re.sub(r"^Table \d+\. ", "", caption)  # LaTeX numbers its tables itself.
     columns = "".join("r" if is_number else "l" for is_number in numeric)
     lines = [
-        r"\begin{table}  % needs \usepackage{booktabs}",
+        r"\begin{table}  % needs \usepackage{booktabs,graphicx}",
         rf"\centering\caption{{{caption.translate(LATEX)}}}\label{{tab:{name}}}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         *[rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body],
-        *[r"\bottomrule", r"\end{tabular}", r"\end{table}"],
+        *[r"\bottomrule", r"\end{tabular}}", r"\end{table}"],
     ]
     return "\n".join(lines) + "\n"
