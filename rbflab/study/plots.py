@@ -33,7 +33,7 @@ def panels(names: Iterable[str], columns: int = 3) -> tuple[Figure, dict[str, Ax
     names = list(names)
     columns = min(columns, len(names))
     rows = ceil(len(names) / columns)
-    fig = plt.figure(figsize=(max(3.3 * columns, 5.5), 2.4 * rows + 0.8))
+    fig = plt.figure(figsize=(max(3.3 * columns, 6.5), max(2.4 * rows + 0.8, 3.8)))
     return fig, {
         name: fig.add_subplot(rows, columns, i, title=label(name))
         for i, name in enumerate(names, start=1)

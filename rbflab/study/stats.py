@@ -35,7 +35,9 @@ def t_test(values: ArrayLike, test_ratio: float = 0.0, level: float = 0.95) -> p
     if n > 1:
         error = np.sqrt((1 / n + test_ratio) * values.var(ddof=1)).round(DIGITS)
         half = student.ppf((1 + level) / 2, n - 1) * error
-        p = 2 * student.sf(abs(mean) / error, n - 1) if error else float(mean == 0)
+        # Counts can agree by chance. With no spread, only their signs are evidence.
+        signs = 2.0 ** (1 - n) if mean else 1.0
+        p = 2 * student.sf(abs(mean) / error, n - 1) if error else signs
     return pd.Series({"estimate": mean, "ci_low": mean - half, "ci_high": mean + half, "p": p})
 
 

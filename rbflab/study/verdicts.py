@@ -28,9 +28,10 @@ def always(
     """
     positive = cases["estimate"] > 0
     significant = cases["p_holm"] < 0.05
-    if mean["ci_low"] > 0:
+    clear = mean["p"] < 0.05
+    if clear and mean["estimate"] > 0:
         outcome = "holds" if positive.all() else "holds in part"
-    elif mean["ci_high"] < 0 or (significant & ~positive).any():
+    elif clear or (significant & ~positive).any():
         outcome = "fails"
     else:
         outcome = "inconclusive"

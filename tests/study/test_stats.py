@@ -68,7 +68,7 @@ def test_overall_of_one_data_set_is_its_corrected_test():
 
 def test_degenerate_samples():
     assert list(stats.t_test([0.1 + 0.2 - 0.3] * 3)) == [0, 0, 0, 1]
-    assert list(stats.t_test([2, 2])) == [2, 2, 2, 0]
+    assert list(stats.t_test([2, 2])) == [2, 2, 2, 0.5]
     assert stats.contrast(two_models([[1]]), "model", A_MINUS_B).iloc[0, 1:].isna().all()
 
 
@@ -107,6 +107,7 @@ def judge(rule, set_means, level, spread=0.1):
         ([5, 5, -5], 0.1, "fails"),
         ([5, 5, -5], 9, "inconclusive"),
         ([1], 9, "inconclusive"),
+        ([1], 0, "inconclusive"),
     ],
 )
 def test_always(set_means, spread, expected):
