@@ -1,11 +1,7 @@
 """A job: one notebook, its parameters, and all else that decides its results."""
 
-# Any text may be tried as a path here, and os.path, unlike pathlib, raises for none.
-# ruff: noqa: PTH100, PTH110, PTH111, PTH112, PTH113
-
 import hashlib
 import json
-import os
 import platform
 import re
 from collections.abc import Callable
@@ -17,10 +13,10 @@ from typing import Any
 
 from rbflab.batch.notebook import Notebook
 from rbflab.batch.parameters import convert
+from rbflab.batch.paths import locate, quoted_files
 from rbflab.common import bundled
 
 OUTPUT = "output"
-QUOTED = re.compile(r"""(?<=["'])[^"'\n]+(?=["'])""")
 
 
 def checksum(path: Path) -> str:
@@ -100,46 +96,17 @@ def plan(
     """
     home, parameters = notebook.path.parent, convert(typed, notebook)
     code = "\n".join(cell.source for cell in notebook.node.cells if cell.cell_type == "code")
-    quoted = {text: path for text in QUOTED.findall(code) if (path := _named(text, home))}
-    files = {text: path for text, path in quoted.items() if path.is_file()}
+    files = quoted_files(code, home)
     copies = [path for text, path in files.items() if not text.startswith(("/", "~"))]
     inputs = list(files.values())
-
-    def locate(value: Any, start: Path, relative: list[Path]) -> Any:
-        if isinstance(value, list):
-            return [locate(item, start, relative) for item in value]
-        if isinstance(value, dict):
-            return {key: locate(item, start, relative) for key, item in value.items()}
-        if not isinstance(value, str) or not (path := _named(value, start)) or path in relative:
-            return value
-        inputs.append(path)
-        if os.path.exists(start / os.path.expanduser(value)):
-            return f"{path}{'/' * value.endswith('/')}"
-        return f"{path}:{value.rpartition(':')[2]}"
-
-    arguments = {name: locate(value, base, []) for name, value in parameters.items()}
-    for name, value in notebook.defaults.items():
-        if (
-            name not in (*parameters, "output_dir")
-            and (new := locate(value, home, copies)) != value
-        ):
-            arguments[name] = new
+    arguments = locate(parameters, base, inputs, leave=[])
+    defaults = {k: v for k, v in notebook.defaults.items() if k not in (*parameters, "output_dir")}
+    located = locate(defaults, home, inputs, leave=copies)
+    arguments |= {name: value for name, value in located.items() if value != defaults[name]}
     # Users' own notebooks may mean something else by `datasets`.
     if "datasets" in parameters and re.search(r"load_dataset|study_sets|run_experiment", code):
         _check_datasets(json.dumps(arguments["datasets"]), tuple(map(checksum, inputs)))
     return Job(notebook, parameters, arguments, inputs, copies, checksum=checksum)
-
-
-def _named(text: str, base: Path) -> Path | None:
-    """Return the existing path in ``file.ext``, ``file:column`` or ``folder/``, made absolute."""
-    for name in text, text.rpartition(":")[0]:
-        path = os.path.abspath(base / os.path.expanduser(name))
-        # A bare word such as "svm" stays a word, even beside a file or folder of that name.
-        if os.path.isfile(path) and (name != text or re.search(r"[./]", name)):
-            return Path(path)
-        if os.path.isdir(path) and "/" in name and name.strip("./"):
-            return Path(path)
-    return None
 
 
 @cache

@@ -57,6 +57,7 @@ def execute(job: Job, folder: Path, private: Path, cores: int, scheduler: str) -
             language="python",
             progress_bar=False,
             start_timeout=300,
+            iopub_timeout=300,  # The default gives up on a busy machine after four seconds.
             record_timing=False,
             coalesce_streams=True,
             kernel_manager_class=_manager(folder, private, environment),
