@@ -6,6 +6,7 @@ them and accounts for every line and every separator; all complaints come from t
 
 import warnings
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +34,7 @@ def read_quickly(path: str | Path, target: str | None = None) -> Sheet:
 
 def _shortcut(path: Path, expected: list[str]) -> Sheet:
     with path.open("rb") as file:
-        lines = file.readlines(BLOCK)
+        lines = file.readlines(BLOCK)[:500]
     head, sheet = b"".join(lines), Sheet()
     head.decode()  # pandas is fast on UTF-8 only
     read_text(sheet, head, expected)
@@ -49,17 +50,22 @@ def _shortcut(path: Path, expected: list[str]) -> Sheet:
     n_lines, n_separators, zeros = _census(path, ord(sheet.separator), any_whole)
     check_shape(n_lines - skipped, len(names))
     numbers = {n: found for n, found in plain.items() if found and (found.mark or not zeros)}
-    frame = pd.read_csv(
+    parse = partial(
+        pd.read_csv,
         path,
         sep=sheet.separator,
         decimal=min(sheet.marks, default="."),
         names=names,
         skiprows=skipped,
-        skipinitialspace=True,
-        dtype={name: "str" for name in names if name not in numbers},
+        skipinitialspace=all(f"{sheet.separator} ".encode() in line for line in lines[skipped:]),
         na_values=MISSING,
         keep_default_na=False,
         compression=None,
+    )
+    # Text is read faster when pandas finds it out than when it is told.
+    guesses = parse(nrows=len(sheet.lines)).dtypes
+    frame = parse(
+        dtype={n: "str" for n in names if n not in numbers and guesses[n] != "str"} or None
     )
     _require(len(frame) == n_lines - skipped)
     n_separators -= b"".join(lines[:skipped]).count(sheet.separator.encode())
@@ -68,9 +74,10 @@ def _shortcut(path: Path, expected: list[str]) -> Sheet:
         if name in numbers:
             # Without a known decimal mark, a later 1.234 among whole numbers may be thousands.
             _require(column.dtype.kind in ("if" if sheet.marks or sheet.separator == "," else "i"))
-            cells = pa.chunked_array([column.to_numpy()])
+            cells, sheet.parsed[name] = pa.chunked_array([column.to_numpy()]), column
             _require(np.array_equal(column[: len(sheet.lines)], numbers[name].values, True))
         else:
+            _require(column.dtype == "str")
             cells = pa.table({name: column})[0].cast("string")
             _require(clean(cells[: len(sheet.lines)]).equals(clean(sheet.columns[name])))
             n_separators -= characters(cells).count(sheet.separator.encode())

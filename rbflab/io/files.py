@@ -38,10 +38,10 @@ def reading(path: str | Path) -> Iterator[None]:
 def atomic_write(path: str | Path) -> Iterator[Path]:
     """Give a temporary path, with the same suffix, that replaces ``path`` if the block succeeds."""
     target = Path(path).resolve()
-    if target.exists() and not target.is_file():  # a rename would replace a device or a pipe
-        raise InputError(f"{path}: not an ordinary file. Give the name of a file to write.")
-    temporary = target.with_name(f".{uuid4().hex}{target.suffix}")
+    temporary = target.parent / f".{uuid4().hex}{target.suffix}"
     try:
+        if target.exists() and not target.is_file():  # a rename would replace a device or a pipe
+            raise InputError(f"{path}: not an ordinary file. Give the name of a file to write.")
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             temporary.touch(target.stat().st_mode if target.exists() else 0o666)
@@ -58,8 +58,9 @@ def write_csv(frame: "pd.DataFrame", path: str | Path) -> None:
     import pyarrow as pa
 
     columns = [pa.array(cells.astype("string")).cast("string") for _, cells in frame.items()]
+    numbers = {j for j, dtype in enumerate(frame.dtypes) if dtype.kind in "iuf"}
     with atomic_write(path) as temporary, temporary.open("wb") as file:
-        file.writelines(csv_blocks(list(map(str, frame.columns)), columns))
+        file.writelines(csv_blocks(list(map(str, frame.columns)), columns, numbers))
 
 
 def csv_blocks(

@@ -29,12 +29,13 @@ def locate(rows: Rows, expected: Collection[str]) -> tuple[int, bool]:
 
     ``rows`` are stripped and not empty. ``expected`` holds names that a header would contain.
     """
-    keys = {name_key(name) for name in expected if not _is_figure(name)}
+    keys = {name_key(name) for name in expected if name and not _is_figure(name)}
     width = max(map(len, rows[len(rows) // 2 :]))
     sizes = [sum(map(bool, row)) * (extent(row) <= width) for row in rows]
 
     def is_expected(i: int) -> bool:
-        return any(name_key(cell) in keys and cell not in below for cell, below in _down(rows, i))
+        found = [j for j, cell in enumerate(rows[i]) if keys and name_key(cell) in keys]
+        return any(rows[i][j] not in _below(rows, i, j) for j in found)
 
     def merit(i: int) -> tuple[bool, int]:
         return is_expected(i), len(set(rows[i]) - {""}) + (not rows[i][0])
@@ -54,13 +55,13 @@ def locate(rows: Rows, expected: Collection[str]) -> tuple[int, bool]:
     return start, False
 
 
+def _below(rows: Rows, i: int, j: int) -> list[str]:
+    return [row[j] for row in rows[i + 1 :] if j < len(row) and row[j] not in MISSING]
+
+
 def _down(rows: Rows, i: int) -> list[tuple[str, list[str]]]:
     """Pair each cell of row ``i`` with the values below it."""
-    return [
-        (cell, [row[j] for row in rows[i + 1 :] if j < len(row) and row[j] not in MISSING])
-        for j, cell in enumerate(rows[i])
-        if cell not in MISSING
-    ]
+    return [(cell, _below(rows, i, j)) for j, cell in enumerate(rows[i]) if cell not in MISSING]
 
 
 def _heads(rows: Rows, i: int) -> bool:

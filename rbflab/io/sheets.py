@@ -45,16 +45,15 @@ class Sheet:
     lines: np.ndarray = field(default_factory=lambda: np.arange(0))
     separator: str = ""
     has_header: bool = True
-    marks: set[str] = field(
-        default_factory=set
-    )  # decimal marks of parsed columns
+    marks: set[str] = field(default_factory=set)  # decimal marks of parsed columns
+    parsed: dict[str, Any] = field(default_factory=dict)  # the Series behind some columns
     notes: list[str] = field(default_factory=list)
 
     def keep(self, rows: np.ndarray) -> None:
         """Drop the rows where the mask is false."""
         if not rows.all():
             self.columns = {name: cells.filter(rows) for name, cells in self.columns.items()}
-            self.lines = self.lines[rows]
+            self.lines, self.parsed = self.lines[rows], {}
 
     def cell(self, name: str, row: int) -> str:
         """Return a cell's place and value, for a message."""
@@ -187,7 +186,7 @@ def read_text(sheet: Sheet, data: bytes, expected: Collection[str]) -> None:
     check_limit(n_lines, MAX_ROWS, "rows")
     dialect = _sniff(data, expected)
     sheet.separator = dialect["delimiter"]
-    names, head = _split_header(sheet, list(islice(_parse(data, dialect), 200)), expected)
+    names, head = _split_header(sheet, list(islice(_parse(data, dialect), 80)), expected)
     if head and (columns := _parse_fast(data, dialect, head[0], n_lines, len(names))):
         return _fill(sheet, names, columns, np.arange(head[0][0], n_lines + 1))
     rows = [row for row in _parse(data, dialect, strict=True) if head and row[0] >= head[0][0]]
@@ -204,15 +203,16 @@ def _sniff(data: bytes, expected: Collection[str]) -> dict[str, Any]:
     if not lines:
         raise InputError("the file is empty. Give a table with a row for each case.")
     check_limit(max(map("".join(lines[:1]).count, ",;\t")), MAX_COLUMNS, "columns")
-    sample = "".join(lines[: max(3, min(60, 20_000 // max(map(len, lines))))])
+    sample = "".join(lines[: max(8, min(40, 2_000 // max(map(len, lines))))])
     found = Detector().detect(
         sample[:300_000].replace("\0", ""), delimiters=[",", ";", "\t", "|", " "]
     )
     alone = [name_key(lines[0].strip('"\n'))] == list(map(name_key, expected))
+    escapes = re.search(r'\\"\w', sample)  # not merely a path that ends in a backslash
     return {
         "delimiter": found.delimiter if found and found.delimiter and not alone else "\x1f",
         "quotechar": "'" if found and found.quotechar == "'" else '"',
-        "escapechar": "\\" if found and found.escapechar == "\\" else None,
+        "escapechar": "\\" if found and found.escapechar == "\\" and escapes else None,
     }
 
 
@@ -288,8 +288,8 @@ def _split_header(
     rows = [(line, row) for line, row in rows if extent(row)]
     if not rows:
         raise InputError("the file is empty. Give a table with a row for each case.")
-    check_shape(len(rows), max(len(row) for _, row in rows[:200]))
-    top = [[cell.strip() for cell in row[:500] + row[500:][-20:]] for _, row in rows[:200]]
+    check_shape(len(rows), max(len(row) for _, row in rows[:80]))
+    top = [[cell.strip() for cell in row[:500] + row[500:][-20:]] for _, row in rows[:80]]
     start, sheet.has_header = locate(top, expected)
     line, first = rows[start]
     if start:

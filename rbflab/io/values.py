@@ -45,7 +45,7 @@ class Reading:
 def interpret(sheet: Sheet, kinds: Mapping[str, str | None]) -> dict[str, pd.Series]:
     """Convert the named columns, each to its kind: number, date, category, or None to find out."""
     columns = {
-        name: pd.Series(_narrow(cells.to_numpy(), cells), copy=False)
+        name: _narrow(sheet.parsed[name] if name in sheet.parsed else _series(cells), cells)
         for name, kind in kinds.items()
         if kind in (None, "number") and _holds_numbers(cells := sheet.columns[name])
     }
@@ -58,8 +58,7 @@ def interpret(sheet: Sheet, kinds: Mapping[str, str | None]) -> dict[str, pd.Ser
         if reading.kind == "category" or not _fits(sheet, name, reading, kinds[name]):
             columns[name] = _categories(reading.text, kinds[name])
         else:
-            values = _choose(sheet, name, readings)
-            columns[name] = pd.Series(_narrow(values, reading.text), copy=False)
+            columns[name] = _narrow(_series(_choose(sheet, name, readings)), reading.text)
     return {name: columns[name] for name in kinds}
 
 
@@ -73,7 +72,7 @@ def plain_numbers(cells: Cells) -> Reading | None:
 
 
 def _holds_numbers(cells: Cells) -> bool:
-    return cells.type != "string" and not pc.any(pc.is_inf(cells)).as_py()
+    return cells.type == "int64" or (cells.type == "double" and not np.isinf(cells).any())
 
 
 def clean(cells: Cells) -> Cells:
@@ -269,15 +268,20 @@ def _choose(sheet: Sheet, name: str, readings: Mapping[str, Reading]) -> np.ndar
     )
 
 
-def _narrow(values: np.ndarray, text: Cells) -> np.ndarray:
+def _series(values: Cells | np.ndarray) -> pd.Series:
+    # Arrow lends its memory read-only.
+    return pd.Series(np.require(np.asarray(values), requirements="W"), copy=False)
+
+
+def _narrow(values: pd.Series, cells: Cells) -> pd.Series:
     """Return whole numbers as integers, however they were written."""
-    parts = (values[:100], values) if values.dtype.kind == "f" else ()
-    if parts and all(np.array_equal(part, np.floor(part)) for part in parts):
-        if np.abs(values).max() < 2**53:
+    array = values.to_numpy()
+    if array.dtype.kind == "f" and all((np.floor(a) == a).all() for a in (array[:100], array)):
+        if np.abs(array).max() < 2**53:
             return values.astype(np.int64)
         with suppress(pa.ArrowInvalid):
-            values = text.cast("string").cast("int64").to_numpy()
-    return np.require(values, requirements="W")  # Arrow lends its memory read-only
+            return _series(cells.cast("string").cast("int64"))
+    return values
 
 
 def _categories(text: Cells, kind: str | None) -> pd.Series:
