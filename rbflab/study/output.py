@@ -42,6 +42,7 @@ class Output:
         # What pandas elides, neither the reader nor nbval can check.
         pd.set_option("display.max_rows", MAX_ROWS, "display.max_columns", None)
         pd.set_option("display.max_colwidth", None, "display.width", 200)
+        pd.set_option("display.html.use_mathjax", False)  # "$5 to $9" is no formula.
 
     def figure(self, fig: Figure, name: str, caption: str) -> None:
         """Save ``name.png`` and ``name.pdf``, the same bytes in every run, and show the PNG."""

@@ -54,7 +54,10 @@ def test_labels_of_both_axes_survive(out):
 
 
 def test_text_stays_text(out):
-    out.table(pd.DataFrame({"a_b": [r"\input{x} 5% & <1", "[1]", "=1+1"]}), "t", "Table 1. $5 #1")
+    shown = out.table(
+        pd.DataFrame({"a_b": [r"\input{x} 5% & <1", "[1]", "=1+1"]}), "t", "Table 1. $5 #1"
+    )
+    assert "tex2jax_ignore" in shown._repr_html_()
     latex = (out.folder / "t.tex").read_text()
     for part in r"\textbackslash{}input\{x\} 5\% \& $<$1", "\n{[}1]", r"a\_b", r"{\$5 \#1}":
         assert part in latex
