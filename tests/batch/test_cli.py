@@ -2,6 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from rbflab.batch.notebook import bundled_notebooks
@@ -41,3 +42,22 @@ def test_init_copies_the_notebooks_and_never_overwrites_an_edit():
 def test_bad_input_is_one_line_and_writes_nothing(words, message):
     assert message in refusal(*words)
     assert not any(Path().iterdir())
+
+
+def test_fit_then_predict():
+    assert "classification" in succeed("fit", IRIS, "--target", "class", "--model", "m").stderr
+    printed = succeed("predict", "m", IRIS).stdout
+    succeed("predict", "m", IRIS, "--out", "p.csv")
+    assert printed == Path("p.csv").read_text()
+    table = pd.read_csv("p.csv")
+    assert (table["prediction"] == table["class"]).mean() > 0.9
+
+
+def test_a_report_is_one_page_without_code():
+    target = '<i>"width" $x$'
+    pd.read_csv(IRIS).head(60).set_axis(["a", "b", "c", target, "kind"], axis=1).to_csv("t.csv")
+    result = succeed("report", "t.csv", "--target", target, "--task", "regression")
+    page = Path(result.stdout.removeprefix("Open ").strip()).read_text(encoding="utf-8")
+    assert "<h1>Predicting &lt;i&gt;&#34;width&#34; $x$ in t.csv</h1>" in page
+    assert all(part in page for part in ("regression", "<table", "data:image/png"))
+    assert not any(part in page for part in ("<i>", "href=", "import rbflab", str(Path.cwd())))
