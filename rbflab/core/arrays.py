@@ -60,10 +60,16 @@ def group_rows(rows: NDArray) -> tuple[IntArray, IntArray]:
     return np.unique(keys, return_index=True, return_inverse=True)[1:]
 
 
+def sort_keys(rows: FloatArray) -> NDArray:
+    """Return integers whose bytes sort as the values do, so that units change no order."""
+    bits = np.where(np.isnan(rows), np.nan, rows + 0.0).view(np.int64)
+    bits ^= (bits >> 63) | np.int64(-(2**63))
+    return bits.astype(">i8")
+
+
 def merge_rows(rows: FloatArray, weights: FloatArray) -> tuple[IntArray, FloatArray]:
     """Return one index per distinct row, in a canonical order, and its total weight."""
-    # Big-endian bytes sort by leading digits, so the order does not hang on rounding.
-    first, group = group_rows((rows + 0.0).astype(">f8"))
+    first, group = group_rows(sort_keys(rows))
     return first, np.bincount(group, weights).astype(float)
 
 

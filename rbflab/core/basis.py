@@ -1,5 +1,6 @@
 """Distances, radial functions and the hidden layer that they make."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,23 +11,35 @@ from rbflab.core.arrays import FloatArray, IntArray, row_blocks
 MIN_EXPONENT = -345.0
 
 
-def squared_distances(X: FloatArray, centers: FloatArray) -> FloatArray:
-    """Return ``|x - c|^2`` for every row and centre, in one matrix product."""
+def distance_blocks(
+    X: FloatArray, centers: FloatArray, size: int = 2**16
+) -> Iterator[tuple[slice, FloatArray]]:
+    """Yield slices of rows with their ``|x - c|^2``, in blocks that stay in the cache."""
     # Expanding the square about a nearby origin keeps the digits of data far from zero.
     origin = centers.mean(axis=0)
-    left = np.ones((len(X), X.shape[1] + 2), dtype=X.dtype)
-    right = np.ones((len(centers), X.shape[1] + 2), dtype=X.dtype)
-    x, c = np.subtract(X, origin, out=left[:, 2:]), np.subtract(centers, origin, out=right[:, 2:])
-    left[:, 0], right[:, 1] = np.einsum("ij,ij->i", x, x), np.einsum("ij,ij->i", c, c)
-    c *= -2
-    squared = left @ right.T
-    return np.abs(squared, out=squared)
+
+    def padded(points: FloatArray, norm_column: int) -> FloatArray:
+        result = np.ones((len(points), points.shape[1] + 2), dtype=X.dtype)
+        offsets = np.subtract(points, origin, out=result[:, 2:])
+        result[:, norm_column] = np.einsum("ij,ij->i", offsets, offsets)
+        return result
+
+    # With the norms as two more columns, one matrix product gives the whole square.
+    right = padded(centers, 1)
+    right[:, 2:] *= -2
+    for rows in row_blocks(len(X), len(centers), max(size, 2 * centers.size)):
+        squared = padded(X[rows], 0) @ right.T
+        yield rows, np.abs(squared, out=squared)
+
+
+def squared_distances(X: FloatArray, centers: FloatArray) -> FloatArray:
+    """Return ``|x - c|^2`` for every row and centre."""
+    return next(distance_blocks(X, centers, len(X) * len(centers)))[1]
 
 
 def nearest_center(X: FloatArray, centers: FloatArray) -> IntArray:
     """Return the index of the centre nearest to each row."""
-    blocks = row_blocks(len(X), len(centers))
-    return np.concatenate([squared_distances(X[rows], centers).argmin(axis=1) for rows in blocks])
+    return np.concatenate([squared.argmin(axis=1) for _, squared in distance_blocks(X, centers)])
 
 
 def gaussian_exponents(squared: FloatArray, widths: FloatArray | float) -> FloatArray:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import get_lapack_funcs
 
 from rbflab.core.arrays import FloatArray, IntArray, first_max
+from rbflab.core.lapack import in_place
 
 
 def cholesky(matrix: FloatArray, penalty: FloatArray | float) -> FloatArray:
@@ -20,11 +21,10 @@ def cholesky(matrix: FloatArray, penalty: FloatArray | float) -> FloatArray:
     """
     floor = np.finfo(matrix.dtype).eps * np.trace(matrix)
     for raised in (0.0, *(floor * 10.0 ** np.arange(6))):
-        shifted = matrix.copy()
-        shifted.flat[:: len(matrix) + 1] += np.maximum(penalty, raised)
-        # The transpose of a symmetric matrix is itself, in the memory order that LAPACK wants.
-        factor, failed = get_lapack_funcs("potrf", [matrix])(shifted.T, lower=1, overwrite_a=1)
-        if not failed:
+        upper = np.triu(matrix)
+        upper.flat[:: len(matrix) + 1] += np.maximum(penalty, raised)
+        # Transposed, it is the lower triangle in the memory order that LAPACK wants.
+        if in_place("potrf", factor := np.asfortranarray(upper.T)):
             return factor
     raise np.linalg.LinAlgError("The hidden layer is not finite; rescale the features.")
 

@@ -1,9 +1,18 @@
-"""How many threads BLAS gets."""
+"""Threads, without oversubscription."""
 
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from typing import Any, Self
 
+from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
+
+QUIET_SECONDS = 5
 
 
 @cache
@@ -18,3 +27,41 @@ def blas_threads_for(flops: float) -> AbstractContextManager:
     other.
     """
     return _blas().limit(limits=1) if flops < 2e9 else nullcontext()
+
+
+class Workers:
+    """Threads that each run BLAS on one core, so that results do not depend on their number."""
+
+    def __init__(self, n_jobs: int | None = None, progress: bool = False) -> None:
+        allowed = min((pool.num_threads for pool in _blas().lib_controllers), default=-1)
+        self.count = allowed if n_jobs is None and allowed > 0 else effective_n_jobs(n_jobs or -1)
+        self.progress = progress
+
+    def __enter__(self) -> Self:
+        self.limit, self.pool = _blas().limit(limits=1), ThreadPoolExecutor(self.count)
+        self.start = time.monotonic()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.pool.shutdown(cancel_futures=True)
+        self.limit.restore_original_limits()
+
+    def map(self, function: Callable[[Any], Any], tasks: Sequence, label: str) -> Iterator:
+        """Yield the results in order, with a progress bar once the whole job has become long."""
+        if len(tasks) == 1:
+            return map(function, tasks)
+        results = map(function, tasks) if self.count == 1 else self._ahead(function, tasks)
+        if not self.progress:
+            return results
+        wait = max(0.5, self.start + QUIET_SECONDS - time.monotonic())
+        return iter(tqdm(results, label, len(tasks), leave=False, delay=wait))
+
+    def _ahead(self, function: Callable[[Any], Any], tasks: Sequence) -> Iterator:
+        # Only a few tasks at a time, so that results do not pile up in memory.
+        running: deque[Future] = deque()
+        for task in tasks:
+            running.append(self.pool.submit(function, task))
+            if len(running) > 2 * self.count:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

@@ -8,7 +8,7 @@ from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metaestimators import available_if
 
 from rbflab.common import InputError
-from rbflab.core.arrays import FloatArray, group_rows, level_ties
+from rbflab.core.arrays import FloatArray, group_rows, level_ties, sort_keys
 from rbflab.core.basis import clamped_exp, shifted_activations
 from rbflab.core.calibration import TEMPERATURES, softmax, temperature_losses
 from rbflab.core.hidden import Sample
@@ -165,7 +165,7 @@ class RBFClassifier(ClassifierMixin, RBFNetwork):
 
     def _held_out_losses(self, sample: Sample) -> FloatArray:
         """Score folds of rows, each without its own rows and without the nodes that sit on them."""
-        first, group = group_rows((sample.X + 0.0).astype(">f8"))
+        first, group = group_rows(sort_keys(sample.X))
         fold = group % max(N_FOLDS, len(first) // MOST_HELD_OUT)
         n_folds = min(N_FOLDS, -(-ENOUGH_HELD_OUT * N_FOLDS // len(first)), len(first))
         layer, scores, rows = self._layer, [], []

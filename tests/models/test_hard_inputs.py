@@ -10,10 +10,10 @@ from sklearn.base import clone
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from rbflab import LatticeClassifier, RBFClassifier, RBFRegressor
+from rbflab import AutoRBFClassifier, AutoRBFRegressor, LatticeClassifier, RBFClassifier, RBFRegressor
 
-CLASSIFIERS = [RBFClassifier(), LatticeClassifier()]
-REGRESSORS = [RBFRegressor()]
+CLASSIFIERS = [RBFClassifier(), LatticeClassifier(), AutoRBFClassifier()]
+REGRESSORS = [RBFRegressor(), AutoRBFRegressor()]
 X, y = make_classification(300, 5, n_informative=3, n_classes=3, random_state=0)
 
 
