@@ -97,12 +97,12 @@ def _census(path: Path, separator: int, codes_matter: bool) -> tuple[int, int, b
             block = b"\n" + more
             codes = np.frombuffer(block, np.uint8)
             separators = codes == separator
-            n_lines += np.count_nonzero(codes[1:] == ord("\n"))
-            n_separators += np.count_nonzero(separators)
+            n_lines += int(np.count_nonzero(codes[1:] == ord("\n")))
+            n_separators += int(np.count_nonzero(separators))
             if codes_matter and not zeros:
                 starts = (separators | (codes <= ord('"')))[:-2] & (codes[1:-1] == ord("0"))
                 zeros = bool((starts & (codes[2:] - ord("0") < 10)).any())
-    return int(n_lines) - block[len(block.rstrip()) :].count(b"\n"), int(n_separators), zeros
+    return n_lines - block[len(block.rstrip()) :].count(b"\n"), n_separators, zeros
 
 
 def _require(condition: bool) -> None:

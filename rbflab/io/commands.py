@@ -16,7 +16,7 @@ from rbflab.common import InputError
 from rbflab.io.files import atomic_write, csv_blocks, reading
 from rbflab.io.saving import load, save
 from rbflab.io.sheets import Sheet, find_column, read_sheet
-from rbflab.io.tables import Problem, read_problem
+from rbflab.io.tables import Problem, counted, read_problem
 from rbflab.io.values import interpret
 
 MIN_REPORT_ROWS = 10
@@ -26,18 +26,20 @@ NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".arff", ".gz", ".tsv", ".json")
 def fit_file(data: str | Path, target: str, model: str | Path, task: str | None = None) -> str:
     """Fit an automatic model to a file and save it. Return a summary for the user."""
     _check_output(model, data)
-    problem = read_problem(data, target, task)
+    problem = _read_for_model(data, target, task)
     classify = problem.task == "classification"
     estimator = rbflab.AutoRBFClassifier() if classify else rbflab.AutoRBFRegressor()
     with reading(data):
         estimator.fit(problem.X, problem.y)
     save(estimator, model)
-    columns = estimator.describe_columns()
-    ignored = columns[columns["kind"] == "ignored"]
     lines = [*problem.summary(), *problem.notes]
-    if len(ignored):
-        pairs = zip(ignored["column"], ignored["note"], strict=True)
-        lines.append(f"Ignored: {', '.join(f'{name!r} ({note})' for name, note in pairs)}.")
+    columns = estimator.describe_columns()
+    ignored = columns["kind"] == "ignored"
+    if ignored.any():
+        names = (f"{row.column!r} ({row.note})" for row in columns[ignored].itertuples())
+        lines.append(f"Ignored: {', '.join(names)}.")
+    for name in columns["column"][~ignored & (columns["note"] == "ID-like")]:
+        lines.append(f"Warning: {name!r} is used, but looks like an ID. If it is one, remove it.")
     return "\n".join([*lines, f"Saved the model as {model}."])
 
 
@@ -67,7 +69,7 @@ def predict_file(model: str | Path, data: str | Path, out: str | Path | None = N
     else:
         with atomic_write(out) as temporary, temporary.open("wb") as file:
             file.writelines(blocks)
-    done = f"Predicted {len(X):,} row{'s' * (len(X) > 1)}{f' into {out}' if out else ''}."
+    done = f"Predicted {counted(len(X), 'row')}{f' into {out}' if out else ''}."
     return "\n".join([*sheet.notes, done])
 
 
@@ -78,7 +80,7 @@ def check_report(data: str | Path, target: str, task: str | None = None) -> None
 
 def read_for_report(data: str | Path, target: str, task: str | None = None) -> Problem:
     """Return a table that is large enough to cross-validate."""
-    problem = read_problem(data, target, task)
+    problem = _read_for_model(data, target, task)
     if len(problem.y) < MIN_REPORT_ROWS:
         raise InputError(
             f"{data}: {len(problem.y)} rows with a target are too few to cross-validate. "
@@ -89,6 +91,14 @@ def read_for_report(data: str | Path, target: str, task: str | None = None) -> P
             f"{data}: the target {problem.y.name!r} needs two classes with two rows or more "
             "to be cross-validated. Add rows, or choose another target."
         )
+    return problem
+
+
+def _read_for_model(data: str | Path, target: str, task: str | None) -> Problem:
+    """Mark text as categories, so that the model does not look for numbers in it again."""
+    problem = read_problem(data, target, task)
+    text = [name for name, dtype in problem.X.dtypes.items() if dtype.kind == "O"]
+    problem.X = problem.X.astype(dict.fromkeys(text, "category"))
     return problem
 
 

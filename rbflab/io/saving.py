@@ -3,12 +3,11 @@
 import json
 import math
 import zipfile
-import zlib
 from dataclasses import fields, is_dataclass
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from pkgutil import iter_modules
+from pkgutil import walk_packages
 from typing import Any
 
 import numpy as np
@@ -20,8 +19,6 @@ from rbflab.io.files import MAX_BYTES, atomic_write, check_limit, reading
 
 FORMAT, FORMAT_VERSION = "rbflab-model", 1
 HEADER, MAX_HEADER_BYTES = "header.json", 200_000_000
-DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError)
-DAMAGE_IN_DEPTH = (AttributeError, OverflowError, RuntimeError, MemoryError, OSError)
 
 
 def save(model: BaseEstimator, path: str | Path) -> None:
@@ -54,11 +51,11 @@ def load(path: str | Path) -> Any:
                 return _read(archive)
         except InputError:
             raise
-        except DAMAGE + DAMAGE_IN_DEPTH:
+        except Exception as error:  # damage surfaces anywhere in ZIP, JSON and NumPy
             raise InputError(
                 "not an rbflab model, or a truncated or damaged one. "
                 "Give a complete file written by `rbflab fit` or rbflab.save."
-            ) from None
+            ) from error
 
 
 def _read(archive: zipfile.ZipFile) -> BaseEstimator:
@@ -86,9 +83,9 @@ def _read(archive: zipfile.ZipFile) -> BaseEstimator:
 def _classes() -> dict[str, type]:
     """Return all that a file may name: the estimators and dataclasses of core and models."""
     modules = [
-        import_module(f"{package.__name__}.{module.name}")
+        import_module(module.name)
         for package in (core, models)
-        for module in iter_modules(package.__path__)
+        for module in walk_packages(package.__path__, f"{package.__name__}.")
     ]
     return {
         name: value

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import logging
 import re
 import zipfile
 import zlib
@@ -35,6 +36,9 @@ MAX_COLUMNS = 20_000
 SAVE_AGAIN = "Save it again as UTF-8 CSV, .xlsx, .parquet or .arff."
 DAMAGE = (gzip.BadGzipFile, EOFError, zlib.error, zipfile.BadZipFile, CalamineError, UnicodeError)
 Numbered = list[tuple[int, list[str]]]  # rows, each with its line in the file
+
+# It would print a line of its own about bytes that are no text; the error says enough.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 @dataclass

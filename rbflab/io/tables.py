@@ -31,12 +31,18 @@ class Problem:
     def summary(self) -> list[str]:
         """Return sentences on the rows that are used and on the task."""
         n_rows, n_columns = self.X.shape
+        left_out = f" Left out: {counted(self.n_unlabelled, 'row')} without a target."
         classes = f" ({self.y.nunique()} classes)" * (self.task == "classification")
         return [
-            f"Predicting {self.y.name!r} from {n_columns:,} column(s), with {n_rows:,} rows; "
-            f"{self.n_unlabelled:,} row(s) without a target left out.",
+            f"Predicting {self.y.name!r} from {counted(n_columns, 'column')}, with "
+            f"{counted(n_rows, 'row')}.{left_out * (self.n_unlabelled > 0)}",
             f"Task: {self.task}{classes}, {self.reason}.",
         ]
+
+
+def counted(count: int, noun: str) -> str:
+    """Return "1 row" or "2 rows"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def read_table(path: str | Path) -> pd.DataFrame:
@@ -95,10 +101,13 @@ def _guess_task(y: pd.Series) -> tuple[str, str]:
         )
     if y.dtype.kind not in "if":
         return "classification", "because the target holds labels"
-    count = y.nunique()
+    count, otherwise = y.nunique(), "If that is wrong, give --task"
     if count <= max(2, min(MAX_NUMERIC_CLASSES, len(y) // 3)):
-        return "classification", "because the target has few values; --task regression overrides"
-    return "regression", f"because the target holds {count:,} different numbers; --task overrides"
+        return "classification", f"because the target has few values. {otherwise} regression"
+    return (
+        "regression",
+        f"because the target holds {count:,} different numbers. {otherwise} classification",
+    )
 
 
 def _labels(sheet: Sheet, name: str) -> pd.Series:
