@@ -3,6 +3,8 @@
 Each returns a one-row table (claim, rule, result, verdict) for ``Output.verdicts``.
 """
 
+from math import inf
+
 import pandas as pd
 
 
@@ -55,39 +57,33 @@ def equivalent(
     ``mean`` comes from ``overall(..., level=0.9)``: a 90% interval inside the margin is the same
     as two one-sided tests at 5%.
     """
-    small = cases["estimate"].abs() < margin
-    if -margin < mean["ci_low"] and mean["ci_high"] < margin:
-        outcome = "holds" if small.all() else "holds in part"
-    elif mean["ci_low"] > margin or mean["ci_high"] < -margin:
-        outcome = "fails"
-    else:
-        outcome = "inconclusive"
-    rule = (
-        f"Holds if {effect} is within ±{margin:g} in every case and so is the 90% interval of its "
-        "mean; in part if only the interval is. Fails if the interval is wholly outside."
-    )
-    result = (
-        f"Within ±{margin:g} in {small.sum()} of {len(cases)} cases{_exceptions(small)}. "
-        f"Mean {describe(mean, level=90)}."
-    )
-    return verdict(claim, rule, result, outcome)
+    return _bounded(claim, effect, cases, mean, -margin, margin)
 
 
 def no_worse(
     claim: str, effect: str, cases: pd.DataFrame, mean: pd.Series, margin: float = 2.0
 ) -> pd.DataFrame:
     """Judge a claim that ``effect`` is above ``-margin`` points: the lower half of `equivalent`."""
-    close = cases["estimate"] > -margin
-    if mean["ci_low"] > -margin:
-        outcome = "holds" if close.all() else "holds in part"
+    return _bounded(claim, effect, cases, mean, -margin, inf)
+
+
+def _bounded(
+    claim: str, effect: str, cases: pd.DataFrame, mean: pd.Series, low: float, high: float
+) -> pd.DataFrame:
+    inside = cases["estimate"].between(low, high, inclusive="neither")
+    if low < mean["ci_low"] and mean["ci_high"] < high:
+        outcome = "holds" if inside.all() else "holds in part"
+    elif mean["ci_low"] > high or mean["ci_high"] < low:
+        outcome = "fails"
     else:
-        outcome = "fails" if mean["ci_high"] < -margin else "inconclusive"
+        outcome = "inconclusive"
+    met, missed = (f"within ±{high:g}", "outside") if high < inf else (f"above {low:g}", "below")
     rule = (
-        f"Holds if {effect} is above -{margin:g} points in every case and so is the 90% interval "
-        "of its mean; in part if only the interval is. Fails if the interval is wholly below."
+        f"Holds if {effect} is {met} in every case and so is the 90% interval of its "
+        f"mean; in part if only the interval is. Fails if the interval is wholly {missed}."
     )
     result = (
-        f"Above -{margin:g} in {close.sum()} of {len(cases)} cases{_exceptions(close)}. "
+        f"{met.capitalize()} in {inside.sum()} of {len(cases)} cases{_exceptions(inside)}. "
         f"Mean {describe(mean, level=90)}."
     )
     return verdict(claim, rule, result, outcome)
