@@ -1,6 +1,7 @@
 """What `rbflab fit` and `rbflab predict` do, and the checks before `rbflab report`."""
 
 import os
+import re
 import sys
 from contextlib import suppress
 from difflib import get_close_matches
@@ -121,28 +122,34 @@ def _kinds(estimator: Any) -> dict[str, str]:
     return dict.fromkeys(names, "number")
 
 
-def _features(sheet: Sheet, kinds: dict[str, str]) -> pd.DataFrame:
-    """Return the model's columns, under its names and in its order."""
-    by_position = all(name.removeprefix("column").isdecimal() for name in kinds)
-    if not sheet.has_header and not by_position:
+def _match(sheet: Sheet, names: list[str]) -> dict[str, str]:
+    """Return the file's column for each of the model's, or "" where it has none."""
+    columns = list(sheet.columns)
+    nameless = all(re.fullmatch(r"column\d+", name) for name in names)
+    if nameless and not (sheet.has_header and set(names) <= set(columns)):
+        sheet.notes.append("The model has no column names, so columns were matched by position.")
+        if len(columns) == len(names):
+            return dict(zip(names, columns, strict=True))
+        # Under a header, one more column could as well be an ID as the target.
+        if len(columns) == len(names) + 1 and not sheet.has_header:
+            return {f"column{n}": column for n, column in enumerate(columns, 1)}
+        raise InputError(
+            f"{len(columns)} columns, where the model takes {len(names)} by position. "
+            "Give the columns of the training file, in their order, without the target."
+        )
+    if not sheet.has_header:
         raise InputError(
             "no header was found, and columns are matched by name. "
-            f"Add a first line of names, such as {next(iter(kinds))!r}."
+            f"Add a first line of names, such as {names[0]!r}."
         )
-    if not sheet.has_header and len(sheet.columns) not in (len(kinds), len(kinds) + 1):
-        raise InputError(
-            f"{len(sheet.columns)} columns without names, where the model takes {len(kinds)}. "
-            "Give the columns of the training file, with or without the target."
-        )
-    if not sheet.has_header and len(sheet.columns) == len(kinds):
-        found = dict(zip(kinds, sheet.columns, strict=True))
-    else:
-        spare = [name for name in sheet.columns if name not in kinds]
-        found = {
-            name: name if name in sheet.columns else find_column(name, spare) or ""
-            for name in kinds
-        }
-    used = {name: found[name] for name, kind in kinds.items() if kind != "ignored"}
+    spare = set(columns) - set(names)
+    return {name: name if name in columns else find_column(name, spare) or "" for name in names}
+
+
+def _features(sheet: Sheet, kinds: dict[str, str]) -> pd.DataFrame:
+    """Return the model's columns, under its names and in its order."""
+    found = _match(sheet, list(kinds))
+    used = {name: found.get(name, "") for name, kind in kinds.items() if kind != "ignored"}
     if absent := [name for name, column in used.items() if not column]:
         near = get_close_matches(absent[0], set(sheet.columns) - set(found.values()), n=1)
         more = f" (and {len(absent) - 1} more)" * (len(absent) > 1)

@@ -35,6 +35,8 @@ MAX_ROWS = 20_000_000
 MAX_COLUMNS = 20_000
 SAVE_AGAIN = "Save it again as UTF-8 CSV, .xlsx, .parquet or .arff."
 DAMAGE = (gzip.BadGzipFile, EOFError, zlib.error, zipfile.BadZipFile, CalamineError, UnicodeError)
+# Binary data, JSON, HTML, XML or PDF.
+NO_TABLE = re.compile(r'[\x01-\x08]|(\0[^\0]){20}|\A[\s[]*(\{\s*"|<[!?]|<html|%PDF)')
 Numbered = list[tuple[int, list[str]]]  # rows, each with its line in the file
 
 # It would print a line of its own about bytes that are no text; the error says enough.
@@ -179,7 +181,7 @@ def read_text(sheet: Sheet, data: bytes, expected: Collection[str]) -> None:
     sample = data[:65536] if data.isascii() else data
     decoded = UnicodeDammit(sample, [json.detect_encoding(data), "cp1252"])
     start = (decoded.unicode_markup or "")[:65536]
-    if re.search("[\x01-\x08]|(\0[^\0]){20}", start):
+    if NO_TABLE.search(start):
         raise InputError(f"not a table in a known format or encoding. {SAVE_AGAIN}")
     if decoded.original_encoding != "utf-8":
         data = data.decode(decoded.original_encoding or "utf-8").removeprefix("\ufeff").encode()
@@ -207,10 +209,10 @@ def _sniff(data: bytes, expected: Collection[str]) -> dict[str, Any]:
     if not lines:
         raise InputError("the file is empty. Give a table with a row for each case.")
     check_limit(max(map("".join(lines[:1]).count, ",;\t")), MAX_COLUMNS, "columns")
+    # CleverCSV takes quadratic time on long lines.
+    lines = [line[:1000].rstrip("\n").replace("\0", "") + "\n" for line in lines]
     sample = "".join(lines[: max(8, min(40, 2_000 // max(map(len, lines))))])
-    found = Detector().detect(
-        sample[:300_000].replace("\0", ""), delimiters=[",", ";", "\t", "|", " "]
-    )
+    found = Detector().detect(sample, delimiters=[",", ";", "\t", "|", " "])
     alone = [name_key(lines[0].strip('"\n'))] == list(map(name_key, expected))
     escapes = re.search(r'\\"\w', sample)  # not merely a path that ends in a backslash
     return {

@@ -229,6 +229,9 @@ def _fits(sheet: Sheet, name: str, reading: Reading, kind: str | None) -> bool:
     fault = f"{sheet.cell(name, int(misfits.argmax()))} is not a {reading.kind}"
     rare = len(words) <= 2 and len(words) < len(rest)
     rare = rare or (reading.kind == "date" and len(rest) > 0)
+    if kind and not len(rest):
+        example = {"date": "2024-01-31", "number": "12.5"}[kind]
+        raise InputError(f"{fault}. The model needs {kind}s in this column, such as {example}.")
     if kind or rare or len(rest.unique()) >= 10 * len(words.unique()):
         others = f", nor are {len(words) - 1} more cells" * (len(words) > 1)
         raise InputError(

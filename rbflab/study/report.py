@@ -147,17 +147,18 @@ def scores(result: Validation, seed: int = 0) -> pd.DataFrame:
     itself gets Wilson's interval, which keeps its width when no row is wrong.
     """
     losses = np.array([result.losses(model) for model in result.outputs])
-    n, centred = len(result.truth), result.truth - result.truth.mean()
+    n = len(result.truth)
 
-    def score(weights: np.ndarray) -> np.ndarray:
-        variance = weights @ centred**2 - (weights @ centred) ** 2
-        return 100 * (1 - losses @ weights / (variance if result.classes is None else 1))
+    def score(rows: np.ndarray) -> np.ndarray:
+        spread = result.truth[rows].var() if result.classes is None else 1.0
+        errors = losses @ np.bincount(rows, minlength=n) / n
+        return (100 * (1 - errors / spread)).round(6)  # equal models must tie
 
-    # Rubin's Bayesian bootstrap: no row gets weight zero, so the target never becomes constant.
     rng = np.random.default_rng(seed)
-    draws = np.array([score(rng.dirichlet(np.ones(n))) for _ in range(N_RESAMPLES)])
+    resamples = (rng.integers(n, size=n) for _ in range(N_RESAMPLES))
+    draws = np.array([score(rows) for rows in resamples if np.ptp(result.truth[rows])])
     table = pd.DataFrame(index=pd.Index(result.outputs, name="model"))
-    table["score"] = score(np.full(n, 1 / n))
+    table["score"] = score(np.arange(n))
     table["ci_low"], table["ci_high"] = np.percentile(draws, [2.5, 97.5], axis=0)
     if result.classes is None:
         table["RMSE"] = np.sqrt(losses.mean(axis=1))
@@ -317,7 +318,8 @@ def column_warnings(problem: Problem, columns: pd.DataFrame, skill: pd.Series) -
             )
     used = problem.X.loc[:, ~columns["used as"].str.contains("ignored")]
     repeats = used.assign(**{str(problem.y.name): problem.y}).duplicated().sum()
-    if repeats > 0.05 * len(used):
+    # In a table of a few coarse columns, rows repeat by chance.
+    if repeats > 0.05 * len(used) and np.log1p(used.nunique()).sum() > 2 * np.log(len(used)):
         found.append(
             f"{repeats:,} rows repeat an earlier row. If they are copies, remove them: a row's "
             "copy among the training rows makes it too easy to predict."

@@ -106,8 +106,8 @@ def test_regression_without_a_header_and_with_unlabelled_rows(predict, tmp_path)
     summary = fit_file(tmp_path / "t.data", "1", saved := tmp_path / "m.rbf")
     assert "57 rows. Left out: 3 rows without a target" in summary
     assert "regression" in summary
-    for rows in (table, table[["a", "b"]]):
-        results = predict(rows, model=saved, header=False)
+    for rows, header in [(table, False), (table[["a", "b"]], False), (table[["a", "b"]], True)]:
+        results = predict(rows, model=saved, header=header)
         np.testing.assert_allclose(results["prediction"].astype(float), table["y"], atol=0.1)
 
 

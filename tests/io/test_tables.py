@@ -227,6 +227,7 @@ NUMBERS = "x,y\n" + "".join(f"{i}.5,{'ab'[i % 2]}\n" for i in range(400))
         ("x,y\n1,2,a\n3,4,b\n", "line 2 has 3 field"),
         (NUMBERS + '1,"a\n2,b\n3,a\n', "line 402 cannot be split"),
         ("n,x,y\na,1,1\nb,2,3\nTotal,3,4\n", "line 4.*totals row"),
+        ('{"x":1,"y":2}\n{"x":3,"y":4}\n', "not a table"),
         (bytes(range(256)) * 9, "not a table"),
         (FORMS["gzip"][:-20], "damaged"),
         (FORMS["xlsx"][:-200], "damaged"),
@@ -368,3 +369,16 @@ def test_tables_can_be_edited(file, form):
     table = read_table(file(FORMS[form]))
     table.iloc[0] = table.iloc[1]
     assert table["income"][0] == 1200
+
+
+@pytest.mark.parametrize("marks", [",.", ";,", "\t,", " ."])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_wide_tables(file, marks, quoting):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 300))).add_prefix("x")
+    text = frame.to_csv(index=False, sep=marks[0], decimal=marks[1], quoting=quoting)
+    assert_frame_equal(read_table(file(text)), frame, check_exact=True)
+
+
+def test_one_endless_line_is_refused(file):
+    with pytest.raises(InputError, match="line 1"):
+        read_table(file("x" * 10**6))

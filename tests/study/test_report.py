@@ -118,3 +118,21 @@ def test_a_leak_through_missing_values():
     case.y = (case.y == "10").astype(str)
     case.X["cancelled on"] = case.X["day"].fillna(pd.Timestamp(0)).where(case.y == "True")
     assert report.skill_alone(case, n_jobs=1)["cancelled on"] == 100
+
+
+def test_one_row_decides_no_comparison():
+    truth = np.arange(10) % 2
+    slip = np.eye(2)[np.r_[1, truth[1:]]]
+    table = report.scores(
+        Validation(truth, pd.Index(["a", "b"]), {OURS: slip, CONSTANT: np.eye(2)[truth]})
+    )
+    assert "cannot be told apart" in report.conclusions(table, "accuracy")[1]
+
+
+def test_copied_rows_are_reported():
+    case = problem("regression", n=50)
+    case.X, case.y = (pd.concat([part, part], ignore_index=True) for part in (case.X, case.y))
+    found = report.column_warnings(
+        case, report.describe(case, fitted(case)), report.skill_alone(case)
+    )
+    assert "50 rows repeat" in found[-1]
