@@ -81,5 +81,7 @@ def group_sums(values: FloatArray, group: IntArray, weights: FloatArray, n: int)
 def group_means(values: FloatArray, group: IntArray, weights: FloatArray) -> FloatArray:
     """Return the weighted mean of the rows in each group (Eq. 4)."""
     mass = np.bincount(group, weights)
-    # Summing offsets keeps the digits of data that lie far from zero.
-    return values[0] + group_sums(values - values[0], group, weights, len(mass)) / mass[:, None]
+    # Offsets from a member keep the digits of data far from zero, and equal rows exact.
+    member = np.empty((len(mass), values.shape[1]))
+    member[group] = values
+    return member + group_sums(values - member[group], group, weights, len(mass)) / mass[:, None]

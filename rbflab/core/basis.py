@@ -34,7 +34,8 @@ def distance_blocks(
 
 def squared_distances(X: FloatArray, centers: FloatArray) -> FloatArray:
     """Return ``|x - c|^2`` for every row and centre."""
-    return next(distance_blocks(X, centers, len(X) * len(centers)))[1]
+    ((_, squared),) = distance_blocks(X, centers, len(X) * len(centers))
+    return squared
 
 
 def nearest_center(X: FloatArray, centers: FloatArray) -> IntArray:

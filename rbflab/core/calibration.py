@@ -46,6 +46,7 @@ def fit_logits(
     are pulled towards zero, and the sharpness stays positive so that no ranking is reversed.
     """
     n, n_classes = scores.shape
+    shares = shares.clip(0) / shares.clip(0).sum(axis=1, keepdims=True)
     shares, weights = (shares * (n + 1) + 1 / n_classes) / (n + 2), weights / weights.mean()
 
     def loss(theta: FloatArray) -> tuple[float, FloatArray]:

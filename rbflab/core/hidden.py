@@ -34,6 +34,10 @@ class Sample:
     def __getitem__(self, rows: np.ndarray | slice) -> "Sample":
         return Sample(self.X[rows], self.targets[rows], self.weights[rows])
 
+    def errors(self, outputs: FloatArray) -> FloatArray:
+        """Return each row's weighted squared error."""
+        return self.weights * ((self.targets - outputs) ** 2).sum(axis=1)
+
     def moments(self, layer: HiddenLayer) -> Moments:
         """Return the least-squares moments, with no rows x centres matrix held whole."""
         size = len(layer.widths)

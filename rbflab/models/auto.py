@@ -1,5 +1,6 @@
 """The networks that need no tuning."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -10,9 +11,10 @@ from sklearn.utils import Tags, check_array, check_consistent_length, column_or_
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from rbflab.core.arrays import FloatArray, group_means, group_rows, level_ties, sort_keys
-from rbflab.core.auto.blend import Problem, fit_blend
-from rbflab.core.auto.encoding import fit_encoding
+from rbflab.core.arrays import FloatArray, level_ties
+from rbflab.core.auto.blend import fit_blend
+from rbflab.core.auto.members import Problem
+from rbflab.core.auto.encoding import fit_encoding, merge_equal_rows
 from rbflab.core.calibration import fit_logits, softmax
 from rbflab.core.hidden import Sample
 from rbflab.core.threads import Workers
@@ -46,32 +48,29 @@ class AutoRBFNetwork(BaseEstimator):
         validate_data(self, X, y, reset=reset, skip_check_array=True)
         return X
 
-    def _learn(self, table: Any, targets: FloatArray, weights: FloatArray) -> Sample:
-        """Fit the blend; return its held-out outputs beside their targets and weights."""
+    def _learn(self, table: Any, targets: FloatArray, weights: FloatArray) -> tuple[FloatArray, Sample]:
+        """Fit the blend; return its held-out outputs, and the rows that they are for."""
         check_consistent_length(table, targets)
         table = pd.DataFrame(table, copy=False)
         if not weights.all():
             table, targets, weights = table[weights > 0], targets[weights > 0], weights[weights > 0]
         self.columns_ = [inspect_column(values) for _, values in table.items()]
         raw = read_columns(table, self.columns_)
-        # Equal rows become one, in an order that depends on nothing but their values.
-        first, group = group_rows(sort_keys(raw))
-        mass = np.bincount(group, weights)
-        targets = self._scale_targets(group_means(targets, group, weights), mass)
-        sample = Sample(raw[first], targets, mass / np.median(mass))
-        del raw
         kinds = np.array([column.kind for column in self.columns_ if column.kind != "ignored"])
+        sample = merge_equal_rows(Sample(raw, targets, weights), kinds)
+        sample = replace(sample, targets=self._scale_targets(sample.targets))
+        del raw
         with Workers(self.n_jobs, self.progress) as workers:
             self.encoding_, features = fit_encoding(sample, kinds)
-            self.probe_ = sample.X[np.random.default_rng(0).permutation(len(first))[:PROBE_ROWS]]
+            self.probe_ = sample.X[np.random.default_rng(0).permutation(len(sample.X))[:PROBE_ROWS]]
             sample = Sample(features, sample.targets, sample.weights)
             shape = self.encoding_.groups, len(self.encoding_.center)
             problem = Problem(sample, *shape, classify=isinstance(self, ClassifierMixin))
-            self.blend_, held_out = fit_blend(problem, workers)
-        self.n_nodes_ = self.blend_.n_nodes
-        return held_out
+            self.blend_, held_out, check = fit_blend(problem, workers)
+        self.n_nodes_ = sum(len(member.network.coef) for member in self.blend_.members)
+        return held_out, check
 
-    def _scale_targets(self, targets: FloatArray, weights: FloatArray) -> FloatArray:
+    def _scale_targets(self, targets: FloatArray) -> FloatArray:
         return targets
 
     def _outputs(self, raw: FloatArray) -> FloatArray:
@@ -158,8 +157,8 @@ class AutoRBFClassifier(ClassifierMixin, AutoRBFNetwork):
         self.classes_, labels = encode_labels(column_or_1d(y, warn=True))
         weights = row_weights(sample_weight, labels)
         weights = weigh_classes(self.class_weight, self.classes_, labels, weights)
-        held_out = self._learn(table, np.eye(len(self.classes_))[labels], weights)
-        self.sharpness_, self.bias_ = fit_logits(held_out.X, held_out.targets, held_out.weights)
+        held_out, check = self._learn(table, np.eye(len(self.classes_))[labels], weights)
+        self.sharpness_, self.bias_ = fit_logits(held_out, check.targets, check.weights)
         return self
 
     def predict_proba(self, X: Any) -> FloatArray:
@@ -187,7 +186,7 @@ class AutoRBFRegressor(MultiOutputMixin, RegressorMixin, AutoRBFNetwork):
         self._learn(table, y.reshape(len(y), -1), row_weights(sample_weight, y))
         return self
 
-    def _scale_targets(self, targets: FloatArray, weights: FloatArray) -> FloatArray:
+    def _scale_targets(self, targets: FloatArray) -> FloatArray:
         self.offset_, spread = targets.mean(axis=0), targets.std(axis=0)
         self.spread_ = np.where(spread > 0, spread, 1.0)
         return (targets - self.offset_) / self.spread_

@@ -11,7 +11,13 @@ import pandas as pd
 from rbflab.common import InputError
 from rbflab.core.arrays import FloatArray
 
-MISSING = ["", "?", "NA", "N/A", "n/a", "NaN", "nan"]
+SPELLINGS = {
+    **dict.fromkeys(["?", "NA", "N/A", "n/a", "NaN", "nan"], ""),
+    **dict.fromkeys(["true", "TRUE"], "True"),
+    **dict.fromkeys(["false", "FALSE"], "False"),
+}
+WHOLE_NUMBER = re.compile(r"(-?)0*(\d+)(?:\.0+)?")
+CODE = re.compile(r"0\d+")
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|key)$|^id[\W_]|^unnamed: 0$)|[a-z](Id|ID)$")
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -29,10 +35,11 @@ class Column:
 
 
 def spell(value: Any) -> str:
-    """Return a category as text, the same for 7, 7.0 and "7"; a missing one is empty."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        value = int(value)
-    return "" if (text := str(value).strip()) in MISSING else text
+    """Return a category as text, the same however it was saved; a missing one is empty."""
+    text = str(value).strip()
+    if whole := WHOLE_NUMBER.fullmatch(text):
+        return whole[1] + whole[2]
+    return SPELLINGS.get(text, text)
 
 
 def spellings(values: pd.Series) -> tuple[np.ndarray, pd.Series]:
@@ -68,7 +75,9 @@ def inspect_column(values: pd.Series) -> Column:
         return Column("ordered", "in the order given", tuple(map(spell, values.dtype.categories)))
     codes, texts = spellings(values)
     known = texts[texts != ""]
-    if len(known) and not isinstance(values.dtype, pd.CategoricalDtype):
+    # Leading zeros mark codes, such as postcodes, and not quantities.
+    coded = any(CODE.fullmatch(str(value)) for value in values.iloc[:1000].tolist())
+    if len(known) and not coded and not isinstance(values.dtype, pd.CategoricalDtype):
         kind = "date" if known[:5].str.match(ISO_DATE).any() else "number"
         parsed = parse(texts, kind)
         strays = np.isnan(parsed[known.index])

@@ -67,7 +67,8 @@ def encode_labels(y: Any) -> tuple[np.ndarray, IntArray]:
     if y.dtype.kind not in "iub":
         if (missing := pd.isna(y)).any():
             raise InputError(f"y has no label in row {missing.argmax()}. Drop such rows.")
-        check_classification_targets(y)
+        with np.errstate(invalid="ignore"):
+            check_classification_targets(y)
     labels, classes = pd.factorize(y, sort=True)
     return classes.astype(y.dtype), labels
 

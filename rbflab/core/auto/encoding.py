@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbflab.core.arrays import BoolArray, FloatArray, IntArray, group_sums, row_blocks
+from rbflab.core.arrays import BoolArray, FloatArray, IntArray, group_means, group_rows, group_sums, row_blocks, sort_keys
 from rbflab.core.hidden import Sample
 
 MAX_INDICATORS = 24
@@ -66,6 +66,24 @@ class Encoding:
             cells = raw[rows][:, self.flagged]
             features[rows, n_measured:] = (cells == self.flags) | np.isnan(cells)
         return features
+
+
+def merge_equal_rows(sample: Sample, kinds: np.ndarray) -> Sample:
+    """Give equal rows their mean target and total weight, in an order set by their values alone.
+
+    Copies then cannot vouch for each other when one is left out. But where a few rows repeat
+    many times, new rows will be copies too, and the repeats are all that shows the noise. Each
+    such row is kept as two halves, whose means differ as those of random halves would.
+    """
+    first, group = group_rows(sort_keys(sample.X))
+    mass, means = np.bincount(group, sample.weights), group_means(sample.targets, group, sample.weights)
+    conflicts = np.bincount(group, (sample.targets != sample.targets[first[group]]).any(axis=1)) > 0
+    discrete = len(first) <= 32 or conflicts.mean() >= 0.25 or kinds.tolist() == ["category"]
+    if discrete and mass.mean() >= 4:
+        variances = group_means((sample.targets - means[group]) ** 2, group, sample.weights)
+        step = np.sqrt(variances / mass[:, None]) * np.sign(means - means.mean(axis=0) + 1e-9)
+        first, mass, means = np.tile(first, 2), np.tile(mass, 2), np.r_[means - step, means + step]
+    return Sample(sample.X[first], means, mass / np.median(mass))
 
 
 def robust_scale(values: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -18,7 +18,7 @@ from rbflab.core.ridge import cholesky
 
 # Single precision cannot resolve a smaller penalty.
 MIN_PENALTY = 2e-5
-O = dict(lr=.5, g0=-.5, l0=-2.5, lrl=1.4, kt=1, b1=.6, eps=1e-2, lre=.6)
+O = dict(cap=1000, lr=.5, g0=-.5, l0=-2.5, lrl=1.4, kt=1, b1=.6, eps=1e-2, lre=.6)
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def learn_metric(
         by_mixing = [] if matrix is None else (scaled.T @ slope).ravel()
         by_scale = np.einsum("ij,ij->j", slope if matrix is None else slope @ matrix.T, scaled)
         shape = np.concatenate([np.bincount(groups, by_scale), by_scale, by_mixing]) / excess**O['kt']
-        gradient = np.concatenate([[by_noise, by_scale.sum()], shape]) * (n_rows / len(points))
+        gradient = np.concatenate([[by_noise, by_scale.sum()], shape]) * (min(n_rows, O['cap']) / len(points))
         gradient -= prior * theta
         momentum += (1-O['b1']) * (gradient - momentum)
         power += 0.1 * (gradient**2 - power)

@@ -1,7 +1,7 @@
 """Networks for tables too long for a node per row, at a cost that grows with the rows.
 
-One global network on the centres of a partition takes the trend and averages out noise. Small
-exact networks, one per cell of a finer partition, then take what it missed.
+A global network on the centres of a partition averages out noise but misses detail. Small
+exact networks, one per cell of a partition, do the reverse. The blend weighs the two kinds.
 """
 
 from dataclasses import dataclass, replace
@@ -12,7 +12,6 @@ import numpy as np
 
 from rbflab.core.arrays import BoolArray, FloatArray, IntArray, group_means, row_blocks
 from rbflab.core.auto.kernel import Nodes, gram_matrix, radial, solve_exact
-from rbflab.core.auto.metric import Freedom, learn_metric, single_precision
 from rbflab.core.basis import distance_blocks, squared_distances
 from rbflab.core.hidden import Sample
 from rbflab.core.partition import split_worst_first
@@ -21,12 +20,13 @@ from rbflab.core.threads import Workers
 
 GLOBAL_NODES = 1000
 CELL_ROWS, PATCH_ROWS = 250, 640
-O = dict(fr=Freedom(), steps=12, dt=np.float64, ls=None)
+# A row may join the patches of this many cells, and is predicted by the nearest two.
+REACH = 4
 
 
-def cell_centers(points: FloatArray, n_cells: int, rng: np.random.Generator) -> FloatArray:
+def cell_centers(points: FloatArray, n_cells: int) -> FloatArray:
     """Halve the fullest cell across its longest direction; return the means of the cells."""
-    points = points[rng.permutation(len(points))[: 16 * n_cells]]
+    points = points[np.random.default_rng(0).permutation(len(points))[: 16 * n_cells]]
 
     def bisect(rows: IntArray) -> BoolArray:
         offsets = points[rows] - points[rows].mean(axis=0)
@@ -51,110 +51,115 @@ def nearest_cells(points: FloatArray, anchors: FloatArray, k: int) -> tuple[IntA
     return cells, distances
 
 
-def shares(distances: FloatArray) -> FloatArray:
-    """Weigh the two nearest of three cells, so that one fades out as the third overtakes it."""
+def fade(outputs: FloatArray, distances: FloatArray) -> FloatArray:
+    """Mix the outputs of the two nearest cells, so that one fades as the third overtakes it."""
     lead = distances[:, 2:3] - distances[:, :2] + 1e-12
-    return lead / lead.sum(axis=1, keepdims=True)
+    return np.einsum("ij,ijk->ik", lead / lead.sum(axis=1, keepdims=True), outputs)
 
 
-def by_cell(cells: IntArray, n_cells: int) -> list[IntArray]:
-    """Return, for each cell, its positions in the flattened ``cells``."""
+def by_cell(cells: IntArray) -> list[tuple[int, IntArray]]:
+    """Return each cell that occurs, with its positions in the flattened ``cells``."""
     order = np.argsort(cells, axis=None, kind="stable")
-    return np.split(order, np.cumsum(np.bincount(cells.ravel(), minlength=n_cells))[:-1])
+    present, starts = np.unique(cells.ravel()[order], return_index=True)
+    return list(zip(present.tolist(), np.split(order, starts[1:]), strict=True))
 
 
 @dataclass(frozen=True)
 class Patches:
-    """A small exact network around each anchor. Nodes sit on ``points[members[cell]] * scale``."""
+    """A small network around each anchor, with its nodes on some of the shared ``points``.
+
+    Patch ``k`` owns ``members[edges[k]:edges[k + 1]]`` and the same stretch of ``coef``.
+    """
 
     anchors: FloatArray
     points: FloatArray
-    scale: FloatArray
-    members: list[IntArray]
-    coef: list[FloatArray]
+    edges: IntArray
+    members: IntArray
+    coef: FloatArray
     bias: FloatArray
     smooth: bool
 
     def __call__(self, points: FloatArray) -> FloatArray:
-        points = points * self.scale
         cells, distances = nearest_cells(points, self.anchors, 3)
-        outputs = np.empty((2 * len(points), self.bias.shape[1]))
-        visits = by_cell(cells[:, :2], len(self.anchors))
-        for cell in np.unique(cells[:, :2]):
-            centers = self.points[self.members[cell]]
-            nodes = Nodes(centers, self.coef[cell], self.bias[cell], self.smooth)
-            outputs[visits[cell]] = nodes(points[visits[cell] // 2])
-        return np.einsum("ij,ijk->ik", shares(distances), outputs.reshape(len(points), 2, -1))
-
-
-def squared_error(sample: Sample, outputs: FloatArray | float) -> float:
-    return float(sample.weights @ ((sample.targets - outputs) ** 2).sum(axis=1))
+        outputs = self.bias[cells[:, :2].ravel()]
+        for cell, visits in by_cell(cells[:, :2]):
+            own = slice(*self.edges[cell : cell + 2])
+            if own.stop > own.start:
+                centers = self.points[self.members[own]]
+                nodes = Nodes(centers, self.coef[own], self.bias[cell], self.smooth)
+                outputs[visits] = nodes(points[visits // 2])
+        return fade(outputs.reshape(len(points), 2, -1), distances)
 
 
 def fit_global(
     sample: Sample, held: IntArray, penalty: float, smooth: bool, workers: Workers
-) -> Nodes:
-    """Fit on all rows but ``held``, which choose the penalty on ``w' K w``."""
-    n_nodes = min(GLOBAL_NODES, len(sample.X) // 3)
-    centers = cell_centers(sample.X, n_nodes, np.random.default_rng(0))
+) -> tuple[Nodes, FloatArray]:
+    """Return a network fitted without the rows ``held``, and its outputs there.
+
+    Those rows choose, near ``penalty``, the weight of the roughness ``w' K w``.
+    """
+    centers = cell_centers(sample.X, GLOBAL_NODES)
     roughness = gram_matrix(centers, smooth)
     kept = np.delete(np.arange(len(sample.X)), held)
 
-    def moments(rows: slice) -> Moments:
-        part = sample[kept[rows]]
-        design = radial(squared_distances(part.X.astype(float), centers), smooth)
-        return Moments.of(design, part.targets, part.weights)
+    def design(rows: IntArray) -> FloatArray:
+        return radial(squared_distances(sample.X[rows].astype(float), centers), smooth)
 
-    blocks = list(row_blocks(len(kept), 1, 3000))
-    total = reduce(add, workers.map(moments, blocks, "global network"))
-    check = sample[held]
-    design = radial(squared_distances(check.X.astype(float), centers), smooth)
+    def moments(rows: IntArray) -> Moments:
+        return Moments.of(design(rows), sample.targets[rows], sample.weights[rows])
 
-    def solve(factor: float) -> tuple[FloatArray, FloatArray]:
-        return replace(total, gram=total.gram + factor * penalty * roughness).solve(0.0, True)
+    blocks = [kept[rows] for rows in row_blocks(len(kept), 1, 2500)]
+    total, check = reduce(add, workers.map(moments, blocks, "global network")), design(held)
 
-    fits = workers.map(solve, [30, 10, 3, 1, 0.3, 0.1, 0.01], "penalty")
-    coef, bias = min(fits, key=lambda fit: squared_error(check, design @ fit[0] + fit[1]))
-    return Nodes(centers, coef, bias, smooth)
+    def solve(factor: float) -> tuple[Nodes, FloatArray]:
+        coef, bias = replace(total, gram=total.gram + factor * penalty * roughness).solve(0.0, True)
+        return Nodes(centers, coef, bias, smooth), check @ coef + bias
+
+    fits = workers.map(solve, [10, 3, 1, 0.3, 0.1, 0.01], "penalty")
+    return min(fits, key=lambda fit: sample[held].errors(fit[1]).sum())
+
+
+def neighborhoods(sample: Sample, seeds: IntArray) -> list[Sample]:
+    """Return a patch's worth of the rows nearest to each seed row."""
+    blocks = distance_blocks(sample.X, sample.X[seeds])
+    distances = np.vstack([squared for _, squared in blocks]).T
+    return [sample[np.sort(np.argpartition(row, 2 * CELL_ROWS)[: 2 * CELL_ROWS])] for row in distances]
 
 
 def fit_patches(
-    residuals: Sample, held: IntArray, smooth: bool, rank: int, workers: Workers
+    sample: Sample, held: IntArray, penalty: float, smooth: bool, workers: Workers
 ) -> tuple[Patches, FloatArray]:
-    """Fit local networks on all rows; also return the leave-one-out outputs of ``held``."""
-    rng, points = np.random.default_rng(1), residuals.X
-    anchors = cell_centers(points, len(points) // CELL_ROWS, rng)
+    """Return local networks on all rows, and the leave-one-out outputs of the sorted ``held``."""
+    points, n_outputs = sample.X, sample.targets.shape[1]
+    anchors = cell_centers(points, len(points) // CELL_ROWS)
     blocks = list(row_blocks(len(points), 1, 20_000))
-    found = workers.map(lambda rows: nearest_cells(points[rows], anchors, 4), blocks, "cells")
+    found = workers.map(lambda rows: nearest_cells(points[rows], anchors, REACH), blocks, "cells")
     cells, distances = map(np.vstack, zip(*found, strict=True))
-    # A patch takes the rows of its own cell, then those nearest to its border.
     border = (distances - distances[:, :1]).ravel()
-    visits = by_cell(cells, len(anchors))
-    visits = [v[np.argsort(border[v], kind="stable")[:PATCH_ROWS]] for v in visits]
-    members = [(v // 4).astype(np.int32) for v in visits]
-
-    # Width and penalty are learnt where the errors are.
-    errors = residuals.weights * (residuals.targets**2).sum(axis=1) + 1e-30
-    busy = cells[rng.choice(len(points), O['steps'], p=errors / errors.sum()), 0]
-    batches = [single_precision(residuals[members[cell]]) for cell in busy]
-    radius = np.sqrt(np.median([2 * batch.X.var(axis=0).sum() for batch in batches])) or 1.0
-    batches = [replace(batch, X=batch.X / radius) for batch in batches]
-    groups = np.zeros(points.shape[1], dtype=int)
-    scale, _, penalty = learn_metric(batches, len(points), groups, Freedom(), smooth, rank)
-    scale = scale[0] / radius
-    points = points * np.float32(scale)
-
     is_held = np.isin(np.arange(len(points)), held)
-    left_out = np.zeros((len(held), 4, residuals.targets.shape[1]))
+    left_out = np.zeros((len(held), REACH, n_outputs))
 
-    def solve(cell: int) -> tuple[FloatArray, FloatArray]:
-        rows, order = members[cell], visits[cell] % 4
+    def solve(visits: IntArray) -> tuple[IntArray, FloatArray, FloatArray]:
+        # A patch takes the rows of its own cell, then those nearest to its border.
+        visits = visits[np.argsort(border[visits], kind="stable")]
+        rows, order = np.divmod(visits, REACH)
         asked = np.flatnonzero(is_held[rows] & (order < 2))
-        part = residuals[rows]
-        nodes, outputs = solve_exact(points[rows].astype(O['dt']), part.targets, penalty / part.weights, smooth, asked)
-        left_out[np.searchsorted(held, rows[asked]), order[asked]] = outputs
-        return nodes.coef, nodes.bias
+        slots = np.searchsorted(held, rows[asked]), order[asked]
+        rows, inside = rows[:PATCH_ROWS], asked < PATCH_ROWS
+        part = sample[rows]
+        if not np.ptp(part.targets, axis=0).any():
+            left_out[slots] = part.targets[0]
+            return rows[:0], part.targets[:0], part.targets[0]
+        noise = penalty / part.weights
+        nodes, outputs = solve_exact(part.X.astype(float), part.targets, noise, smooth, asked[inside])
+        outside = points[visits[asked[~inside]] // REACH].astype(float)
+        left_out[slots] = np.vstack([outputs, nodes(outside)])
+        return rows, nodes.coef, nodes.bias
 
-    coef, bias = zip(*workers.map(solve, range(len(anchors)), "local networks"), strict=True)
-    patches = Patches(anchors * scale, points, scale, members, list(coef), np.array(bias), smooth)
-    return patches, np.einsum("ij,ijk->ik", shares(distances[held]), left_out[:, :2])
+    visited, visits = zip(*by_cell(cells), strict=True)
+    members, coef, bias = zip(*workers.map(solve, visits, "local networks"), strict=True)
+    used, index = np.unique(np.concatenate(members), return_inverse=True)
+    edges = np.cumsum([0, *map(len, members)])
+    parts = edges, index.astype(np.int32), np.vstack(coef), np.array(bias)
+    patches = Patches(anchors[list(visited)], points[used], *parts, smooth)
+    return patches, fade(left_out[:, :2], distances[held])

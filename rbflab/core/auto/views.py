@@ -31,10 +31,6 @@ class View:
         scaled = self.matrix * scale
         return replace(self, matrix=scaled if matrix is None else scaled @ matrix)
 
-    def normalized(self, features: FloatArray) -> "View":
-        """Return the view scaled so that two rows are, on average, one unit apart."""
-        return self.then(1 / np.sqrt(2 * self(features).var(axis=0).sum() or 1.0))
-
 
 def value_view(features: FloatArray, n_measured: int) -> View:
     """Return the features as they are, the measurements at unit variance."""
@@ -65,15 +61,14 @@ def ramp_view(features: FloatArray, n_measured: int, n_ramps: int) -> View:
     return view.then(np.where(view.source < n_measured, 1 / np.sqrt(variance), 1))
 
 
-def whitened(view: View, features: FloatArray, labels: IntArray | None, floor: float) -> View:
+def whitened(view: View, features: FloatArray, labels: IntArray) -> View:
     """Stretch the directions in which rows of one class vary little (Eq. 1, pooled).
 
-    ``floor`` is added to each variance, as a share of the mean; few rows add more.
+    A tenth of the mean variance is added to each, and more where the rows are few.
     """
     points = view(features)
-    labels = np.zeros(len(points), dtype=int) if labels is None else labels
     labels = np.unique(labels, return_inverse=True)[1]
     points -= group_means(points, labels, np.ones(len(points)))[labels]
     values, vectors = np.linalg.eigh(points.T @ points)
-    values = values / (values.mean() or 1.0) + floor + 0.3 * len(values) / len(points)
+    values = values / (values.mean() or 1.0) + 0.1 + 0.3 * len(values) / len(points)
     return view.then(1.0, vectors / np.sqrt(values) @ vectors.T)
