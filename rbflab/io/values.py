@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -80,7 +81,9 @@ def clean(cells: Cells) -> Cells:
     text = cells.cast("string")
     raw = characters(text)
     if not raw.isascii():
-        text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFC"), WIDE_SPACE, " ")
+        levels = text.unique().drop_null()  # in Python, as Arrow 17's "NFC" takes accents apart
+        usual = [re.sub(WIDE_SPACE, " ", normalize("NFC", level)) for level in levels.to_pylist()]
+        text = pc.take(pa.array(usual, "string"), pc.index_in(text, levels))
     if not raw.isascii() or any(space in raw for space in BLANKS.encode()):
         text = pc.ascii_trim(text, BLANKS)
     # Every spelling of a missing value is empty or has one of these characters.

@@ -93,7 +93,7 @@ def test_calibration_and_confusion_of_true_probabilities(n_classes):
     groups = report.calibration(result)
     np.testing.assert_allclose(groups["observed"], groups["predicted"], atol=3.5)
     counts = report.confusion(result)
-    assert (len(counts), counts.sum(axis=None)) == (min(n_classes, 20), len(truth))
+    assert (len(counts), counts.to_numpy().sum()) == (min(n_classes, 20), len(truth))
     first = counts.index[0]
     assert counts.loc[first].sum() == (truth == int(first)).sum()
 
