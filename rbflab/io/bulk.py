@@ -15,7 +15,15 @@ import pyarrow as pa
 
 from rbflab.io.files import MAX_BYTES, characters
 from rbflab.io.layout import MISSING
-from rbflab.io.sheets import Sheet, check_shape, check_totals, find_target, read_sheet, read_text
+from rbflab.io.sheets import (
+    SEPARATORS,
+    Sheet,
+    check_shape,
+    check_totals,
+    find_target,
+    read_sheet,
+    read_text,
+)
 from rbflab.io.values import clean, plain_numbers
 
 MIN_BYTES, BLOCK = 5_000_000, 2**17
@@ -38,7 +46,7 @@ def _shortcut(path: Path, expected: list[str]) -> Sheet:
     head, sheet = b"".join(lines), Sheet()
     head.decode()  # pandas is fast on UTF-8 only
     read_text(sheet, head, expected)
-    _require(sheet.separator in list(",;\t| ") and len(sheet.lines) > 2)
+    _require(sheet.separator in list(SEPARATORS) and len(sheet.lines) > 2)
     names, skipped = list(sheet.columns), int(sheet.lines[0]) - 1
     plain = {name: plain_numbers(cells) for name, cells in sheet.columns.items()}
     for target in expected[:1]:

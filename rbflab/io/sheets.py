@@ -33,6 +33,7 @@ from rbflab.io.layout import extent, locate, name_key
 
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 20_000
+SEPARATORS = ",;\t| "
 SAVE_AGAIN = "Save it again as UTF-8 CSV, .xlsx, .parquet or .arff."
 DAMAGE = (gzip.BadGzipFile, EOFError, zlib.error, zipfile.BadZipFile, CalamineError, UnicodeError)
 # Binary data, JSON, HTML, XML or PDF.
@@ -212,9 +213,15 @@ def _sniff(data: bytes, expected: Collection[str]) -> dict[str, Any]:
     # CleverCSV takes quadratic time on long lines.
     lines = [line[:1000].rstrip("\n").replace("\0", "") + "\n" for line in lines]
     sample = "".join(lines[: max(8, min(40, 2_000 // max(map(len, lines))))])
-    found = Detector().detect(sample, delimiters=[",", ";", "\t", "|", " "])
+    # Backslashes that escape no quote, as in paths, would only make dialects tie.
+    escapes = re.search(r'\\"\w', sample) and '""' not in sample
+    sample = sample if escapes else sample.replace("\\", "/")
+    # If ways of quoting tie, there is no answer; the standard one then leaves only the separator.
+    samples = (sample, re.sub(r'(?s)"[^"]*"|\'', "x", sample))
+    found = next(filter(None, (Detector().detect(s, list(SEPARATORS)) for s in samples)), None)
     alone = [name_key(lines[0].strip('"\n'))] == list(map(name_key, expected))
-    escapes = re.search(r'\\"\w', sample)  # not merely a path that ends in a backslash
+    if found is None and not alone and set(lines[0]) & set(SEPARATORS):
+        raise InputError(f"cannot tell what separates the columns. {SAVE_AGAIN}")
     return {
         "delimiter": found.delimiter if found and found.delimiter and not alone else "\x1f",
         "quotechar": "'" if found and found.quotechar == "'" else '"',

@@ -183,6 +183,8 @@ def test_the_target_marks_a_header_of_numbers(file):
         ("x,y\nMarket 12,a\nDecor 14,b\n", ["Market 12", "Decor 14"]),
         ("x,y\n10-19,a\n20-29,b\n", ["10-19", "20-29"]),
         ('x,y\n"two\nlines",a\nC:\\dir\\,b\n', ["two\nlines", "C:\\dir\\"]),
+        ('x,y\nkz,1\n"a""\\\'""\\c",2\n', ["kz", 'a"\\\'"\\c']),
+        ('x,y\n"a \\"b\\", c",1\n"d",2\n', ['a "b", c', "d"]),
         ("x,y\n'a, b',1\n'c',2\n", ["a, b", "c"]),
         ("x,y\n01.02.2024,a\n01.03.2024,b\n", [datetime(2024, 2, 1), datetime(2024, 3, 1)]),
     ],
