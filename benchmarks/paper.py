@@ -1,29 +1,24 @@
 """The paper's network beside the obvious ways to compute it: one fit, and the factorial grid.
 
-Run from the repository's root: ``python benchmarks/paper.py [--runs 20] [--jobs 1 2]``.
+Run from the repository's root: ``python -m benchmarks.paper [--runs 20] [--jobs 1 2]``.
 Each pair must give the same answers before its times are printed.
 """
 
 import argparse
-import sys
-import time
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 from threadpoolctl import threadpool_limits
-from timing import best_time
 
+from benchmarks.timing import best_time, timed
 from rbflab import RBFClassifier
 from rbflab.study import protocol
 from rbflab.study.datasets import BENCHMARKS, load_dataset
 from rbflab.study.experiment import run_experiment
 from rbflab.study.grid import Grid
 from rbflab.study.parallel import run_tasks
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests import literal
 
 
@@ -32,11 +27,6 @@ def prepared(data, run, normalization):
     X, X_test = protocol.normalize(*protocol.encode(data.X, train, test), normalization)
     y = protocol.class_codes(data)
     return X, y[train], X_test, y[test]
-
-
-def timed(function):
-    start = time.perf_counter()
-    return function(), time.perf_counter() - start
 
 
 def one_fit():

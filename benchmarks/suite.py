@@ -106,9 +106,11 @@ def load(name):
     return X, y.astype(float) if name in REGRESSION else np.char.strip(y.astype(str))
 
 
-def splits(n_rows, n_splits=5, most=1000):
-    """Return seeded splits: 70% of the rows to train on, up to ``most``; up to 3,000 to test."""
-    n_train = min(int(0.7 * n_rows), most)
+def splits(n_rows):
+    """Return seeded splits: 70% of the rows to train on, up to 1,000; up to 3,000 to test."""
+    n_train = min(int(0.7 * n_rows), 1000)
     n_test = min(n_rows - n_train, 3000)
+    # Larger test sets are less noisy, and the tuned SVM is slow on them.
+    n_splits = 5 if n_train < 550 else 2
     splitter = ShuffleSplit(n_splits, train_size=n_train, test_size=n_test, random_state=0)
     return list(splitter.split(range(n_rows)))

@@ -24,8 +24,9 @@ def row_blocks(n_rows: int, n_columns: int, size: int = BLOCK_SIZE) -> Iterator[
 
 def require_memory(n_floats: float, what: str) -> None:
     """Refuse at once a job that would exhaust the memory."""
-    needed, free = 8 * n_floats, psutil.virtual_memory().available
-    if needed > free:
+    needed = 8 * n_floats
+    # Asking the system costs more than a small fit's arrays do.
+    if needed > 1e8 and needed > (free := psutil.virtual_memory().available):
         raise InputError(
             f"{what} would need {needed / 1e9:,.0f} GB and {free / 1e9:,.0f} GB are free. Set a "
             "smaller n_centers, or use AutoRBFClassifier or AutoRBFRegressor, which fit any size."
@@ -56,8 +57,12 @@ def group_rows(rows: NDArray) -> tuple[IntArray, IntArray]:
     """
     if rows.shape[1] == 0:
         return np.zeros(1, dtype=np.intp), np.zeros(len(rows), dtype=np.intp)
-    keys = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
-    return np.unique(keys, return_index=True, return_inverse=True)[1:]
+    keys = np.ascontiguousarray(rows).view(f"S{rows.shape[1] * rows.itemsize}").ravel()
+    order = keys.argsort(kind="stable")
+    keys, group = keys[order], np.empty_like(order)
+    starts = np.concatenate([[True], keys[1:] != keys[:-1]])
+    group[order] = starts.cumsum() - 1
+    return order[starts], group
 
 
 def sort_keys(rows: FloatArray) -> NDArray:

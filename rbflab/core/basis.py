@@ -43,18 +43,20 @@ def nearest_center(X: FloatArray, centers: FloatArray) -> IntArray:
     return np.concatenate([squared.argmin(axis=1) for _, squared in distance_blocks(X, centers)])
 
 
-def gaussian_exponents(squared: FloatArray, widths: FloatArray | float) -> FloatArray:
+def gaussian_exponents(
+    squared: FloatArray, widths: FloatArray | float, out: FloatArray | None = None
+) -> FloatArray:
     """Return ``-|x - c|^2 / (2 sigma^2)``, the exponent of Eq. 6."""
-    return squared * (-0.5 / np.square(widths))
+    return np.multiply(squared, -0.5 / np.square(widths), out=out)
 
 
-def clamped_exp(exponents: FloatArray) -> FloatArray:
+def clamped_exp(exponents: FloatArray, out: FloatArray | None = None) -> FloatArray:
     """Return ``exp``, with exact zeros below ``MIN_EXPONENT``."""
     if exponents.min(initial=0) > MIN_EXPONENT:
-        return np.exp(exponents)
-    values = np.exp(np.maximum(exponents, MIN_EXPONENT))
-    values *= exponents > MIN_EXPONENT
-    return values
+        return np.exp(exponents, out=out)
+    alive = exponents > MIN_EXPONENT
+    out = np.maximum(exponents, MIN_EXPONENT, out=out)
+    return np.multiply(np.exp(out, out=out), alive, out=out)
 
 
 def shifted_activations(exponents: FloatArray, weights: FloatArray) -> FloatArray:
@@ -66,7 +68,8 @@ def shifted_activations(exponents: FloatArray, weights: FloatArray) -> FloatArra
     live = weights.any(axis=1)
     if live.any() and not live.all():
         exponents = np.where(live, exponents, -np.inf)
-    return clamped_exp(exponents - exponents.max(axis=1, keepdims=True))
+    shifted = exponents - exponents.max(axis=1, keepdims=True)
+    return clamped_exp(shifted, out=shifted)
 
 
 @dataclass(frozen=True)
@@ -92,10 +95,12 @@ class HiddenLayer:
 
     def exponents(self, X: FloatArray) -> FloatArray:
         if self.shapes is None:
-            return gaussian_exponents(squared_distances(X, self.centers), self.widths)
-        offsets = (self.offsets(X[rows]) for rows in row_blocks(len(X), self.centers.size))
-        squared = np.vstack([np.einsum("jik,jik->ij", z, z) for z in offsets])
-        return gaussian_exponents(squared, self.widths)
+            squared = squared_distances(X, self.centers)
+        else:
+            offsets = (self.offsets(X[rows]) for rows in row_blocks(len(X), self.centers.size))
+            squared = np.vstack([np.einsum("jik,jik->ij", z, z) for z in offsets])
+        return gaussian_exponents(squared, self.widths, out=squared)
 
     def activations(self, X: FloatArray) -> FloatArray:
-        return clamped_exp(self.exponents(X))
+        exponents = self.exponents(X)
+        return clamped_exp(exponents, out=exponents)

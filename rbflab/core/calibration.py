@@ -32,7 +32,8 @@ def temperature_losses(scores: FloatArray, labels: IntArray, weights: FloatArray
     truth = (1 - doubt) * gaps[np.arange(len(gaps)), labels] + doubt * gaps.mean(axis=1)
     losses = -(weights @ truth) / TEMPERATURES
     for rows in row_blocks(len(gaps), gaps.shape[1] * len(TEMPERATURES)):
-        logits = np.maximum(gaps[rows].T[:, :, None] / TEMPERATURES, -40)
+        # Single precision is ample for choosing a point of the grid, and several times faster.
+        logits = np.maximum(gaps[rows].T[:, :, None] / TEMPERATURES, -40).astype(np.float32)
         losses += weights[rows] @ np.log(np.exp(logits).sum(axis=0))
     return losses
 

@@ -83,17 +83,17 @@ def ols_centers(
     penalty: float,
     intercept: bool,
     seed: Seed,
-) -> FloatArray:
-    """Select rows by orthogonal least squares.
+) -> tuple[FloatArray, float]:
+    """Select rows by orthogonal least squares; return them and the width they were chosen for.
 
-    A rule that needs the final centres cannot size the candidates, which then get Eq. 3.
+    A rule for a width per node needs the final centres, so its candidates get Eq. 3.
     """
     pool = random_centers(sample.X, sample.weights, max(OLS_CANDIDATES, n_centers), seed)
     if isinstance(width, str):
         median = width == "median"
         width = rules.median_width(pool) if median else rules.haykin_width(pool, n_centers)
     moments = sample.moments(size_nodes(sample, pool, None, width, scale))
-    return pool[ols_select(*moments.normal_equations(intercept)[:2], n_centers, penalty)]
+    return pool[ols_select(*moments.normal_equations(intercept)[:2], n_centers, penalty)], width
 
 
 def size_nodes(

@@ -15,17 +15,17 @@ from rbflab.core.lapack import in_place
 
 
 def cholesky(matrix: FloatArray, penalty: FloatArray | float) -> FloatArray:
-    """Return the lower factor of ``matrix + diag(penalty)``.
+    """Return the factor of ``matrix + diag(penalty)``, in the lower triangle alone.
 
     A penalty below the rounding error of the matrix is raised until the factor exists.
     """
-    floor = np.finfo(matrix.dtype).eps * np.trace(matrix)
-    for raised in (0.0, *(floor * 10.0 ** np.arange(6))):
-        upper = np.triu(matrix)
-        upper.flat[:: len(matrix) + 1] += np.maximum(penalty, raised)
-        # Transposed, it is the lower triangle in the memory order that LAPACK wants.
-        if in_place("potrf", factor := np.asfortranarray(upper.T)):
-            return factor
+    for attempt in range(6):
+        shifted = matrix.copy()
+        shifted.flat[:: len(matrix) + 1] += penalty
+        # Transposed, a symmetric matrix is in the memory order that LAPACK wants.
+        if in_place("potrf", shifted.T):
+            return shifted.T
+        penalty = np.maximum(penalty, 10**attempt * np.finfo(matrix.dtype).eps * np.trace(matrix))
     raise np.linalg.LinAlgError("The hidden layer is not finite; rescale the features.")
 
 
@@ -66,14 +66,18 @@ class Moments:
     def __add__(self, other: "Moments") -> "Moments":
         return Moments(*(value + getattr(other, name) for name, value in vars(self).items()))
 
-    def __sub__(self, other: "Moments") -> "Moments":
-        return Moments(*(value - getattr(other, name) for name, value in vars(self).items()))
-
-    def select(self, nodes: IntArray) -> "Moments":
-        """Return the moments of a smaller hidden layer."""
+    def without(self, rows: "Moments", nodes: IntArray) -> "Moments":
+        """Return the moments of a smaller layer, ``nodes``, less those of some rows under it."""
         gram = self.gram.take(nodes, axis=0).take(nodes, axis=1)
-        rest = self.target_sum, self.target_energy, self.mass
-        return Moments(gram, self.cross[nodes], self.design_sum[nodes], *rest)
+        gram -= rows.gram
+        return Moments(
+            gram,
+            self.cross[nodes] - rows.cross,
+            self.design_sum[nodes] - rows.design_sum,
+            self.target_sum - rows.target_sum,
+            self.target_energy - rows.target_energy,
+            self.mass - rows.mass,
+        )
 
     def normal_equations(self, intercept: bool) -> tuple[FloatArray, FloatArray, float]:
         """Return the Gram matrix, the cross products and the target energy; centred if asked."""

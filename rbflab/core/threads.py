@@ -53,7 +53,7 @@ class Workers:
         results = map(function, tasks) if self.count == 1 else self._ahead(function, tasks)
         if not self.progress:
             return results
-        wait = max(0.5, self.start + QUIET_SECONDS - time.monotonic())
+        wait = max(QUIET_SECONDS / 10, self.start + QUIET_SECONDS - time.monotonic())
         return iter(tqdm(results, label, len(tasks), leave=False, delay=wait))
 
     def _ahead(self, function: Callable[[Any], Any], tasks: Sequence) -> Iterator:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rbflab.core.arrays import FloatArray, IntArray, row_blocks
-from rbflab.core.basis import squared_distances
+from rbflab.core.basis import distance_blocks, squared_distances
 
 
 def data_radius(X: FloatArray) -> float:
@@ -13,8 +13,12 @@ def data_radius(X: FloatArray) -> float:
 
 def haykin_width(centers: FloatArray, n_centers: int | None = None) -> float:
     """Return ``d_max / sqrt(2 L)`` (Eq. 3), which is zero for a single centre."""
-    blocks = row_blocks(len(centers), len(centers))
-    widest = max(squared_distances(centers[rows], centers).max() for rows in blocks)
+    # The farthest pair is at least as far apart as any other, so one of the two is at least half
+    # that distance from the mean. Few centres are.
+    radii = np.linalg.norm(centers - centers.mean(axis=0), axis=1)
+    known = np.linalg.norm(centers - centers[radii.argmax()], axis=1).max()
+    outer = centers[radii >= min(0.499 * known, radii.max())]
+    widest = max(squared.max() for _, squared in distance_blocks(outer, centers))
     return float(np.sqrt(widest / (2 * (n_centers or len(centers)))))
 
 

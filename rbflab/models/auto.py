@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rbflab.core.arrays import FloatArray, level_ties
 from rbflab.core.auto.blend import fit_blend
-from rbflab.core.auto.members import Problem
 from rbflab.core.auto.encoding import fit_encoding, merge_equal_rows
+from rbflab.core.auto.members import Problem
 from rbflab.core.calibration import fit_logits, softmax
 from rbflab.core.hidden import Sample
 from rbflab.core.threads import Workers
@@ -48,7 +48,9 @@ class AutoRBFNetwork(BaseEstimator):
         validate_data(self, X, y, reset=reset, skip_check_array=True)
         return X
 
-    def _learn(self, table: Any, targets: FloatArray, weights: FloatArray) -> tuple[FloatArray, Sample]:
+    def _learn(
+        self, table: Any, targets: FloatArray, weights: FloatArray
+    ) -> tuple[FloatArray, Sample]:
         """Fit the blend; return its held-out outputs, and the rows that they are for."""
         check_consistent_length(table, targets)
         table = pd.DataFrame(table, copy=False)

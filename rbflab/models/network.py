@@ -100,7 +100,8 @@ class RBFNetwork(BaseEstimator):
             if self.centers == "ols":
                 count = count_centers(inner, self.n_centers, self.margin)
                 rest = width, self.width_scale, penalty, self.fit_intercept, seed
-                placed = ols_centers(inner, count, *rest)
+                placed, tried = ols_centers(inner, count, *rest)
+                width = tried if width in ("haykin", "median") else width
             else:
                 placed, cell = place_centers(inner, self.centers, self.n_centers, self.margin, seed)
             centers = np.tile(X[0], (len(placed), 1))

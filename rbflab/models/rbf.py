@@ -175,12 +175,12 @@ class RBFClassifier(ClassifierMixin, RBFNetwork):
             nodes = np.flatnonzero(exponents.max(axis=0) < -1e-8)
             if held.all() or not len(nodes):
                 continue
-            exponents = exponents[:, nodes]
+            exponents = exponents.take(nodes, axis=1)
             design = clamped_exp(exponents)
             if self.solver == "lms":
                 coef, bias, _ = self._lms(sample[~held], nodes)
             else:
-                rest = self.moments_.select(nodes) - Moments.of(design, part.targets, part.weights)
+                rest = self.moments_.without(Moments.of(design, part.targets, part.weights), nodes)
                 coef, bias = rest.solve(self.alpha_ / self.n_iter_, self.fit_intercept)
             if not self.fit_intercept:
                 design = shifted_activations(exponents, coef)

@@ -10,7 +10,13 @@ from sklearn.base import clone
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from rbflab import AutoRBFClassifier, AutoRBFRegressor, LatticeClassifier, RBFClassifier, RBFRegressor
+from rbflab import (
+    AutoRBFClassifier,
+    AutoRBFRegressor,
+    LatticeClassifier,
+    RBFClassifier,
+    RBFRegressor,
+)
 
 CLASSIFIERS = [RBFClassifier(), LatticeClassifier(), AutoRBFClassifier()]
 REGRESSORS = [RBFRegressor(), AutoRBFRegressor()]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from rbflab.core.arrays import FloatArray, row_blocks
+from rbflab.core.arrays import FloatArray
 from rbflab.core.auto.members import RECIPES, Fit, Member, Problem, fit_exact, fit_long
 from rbflab.core.hidden import Sample
-from rbflab.core.ridge import cholesky, cholesky_solve
+from rbflab.core.ridge import cholesky
 from rbflab.core.threads import Workers
 
 # Up to here a node per row is no slower than the networks for long tables.
@@ -30,10 +30,7 @@ class Blend:
 
     def __call__(self, features: FloatArray, workers: Workers) -> FloatArray:
         outputs = np.tile(self.constant, (len(features), 1))
-        # Large blocks let each local network serve many rows at once.
-        step = 2**22 // max(features.shape[1], 32)
-        blocks = list(row_blocks(len(features), 1, step))
-        tasks = [(rows, k) for rows in blocks for k in range(len(self.members))]
+        tasks = [(rows, k) for k, m in enumerate(self.members) for rows in m.blocks(len(features))]
         parts = workers.map(lambda task: self.members[task[1]](features[task[0]]), tasks, "rows")
         for (rows, k), part in zip(tasks, parts, strict=True):
             outputs[rows] += self.weights[k] * part
@@ -48,8 +45,9 @@ def blend_weights(held_out: Sequence[FloatArray], sample: Sample) -> FloatArray:
     errors = (np.array(held_out) - sample.targets) * np.sqrt(sample.weights)[:, None]
     errors = errors.reshape(len(errors), -1)
     products = errors @ errors.T + 1e-30
-    factor = cholesky(products / products.diagonal().min(), EVEN_PRIOR / len(sample.X))
-    weights = nnls(factor.T, factor.T @ cholesky_solve(factor, np.ones(len(errors))))[0]
+    factor = np.tril(cholesky(products / products.diagonal().min(), EVEN_PRIOR / len(sample.X)))
+    # The least of w'Pw - 2 sum(w) over w >= 0 is, once normalised, the least w'Pw on the simplex.
+    weights = nnls(factor.T, np.linalg.solve(factor, np.ones(len(errors))))[0]
     return weights / weights.sum()
 
 

@@ -4,7 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbflab.core.arrays import BoolArray, FloatArray, IntArray, group_means, group_rows, group_sums, row_blocks, sort_keys
+from rbflab.core.arrays import (
+    BoolArray,
+    FloatArray,
+    IntArray,
+    group_means,
+    group_rows,
+    group_sums,
+    row_blocks,
+    sort_keys,
+)
 from rbflab.core.hidden import Sample
 
 MAX_INDICATORS = 24
@@ -76,7 +85,10 @@ def merge_equal_rows(sample: Sample, kinds: np.ndarray) -> Sample:
     such row is kept as two halves, whose means differ as those of random halves would.
     """
     first, group = group_rows(sort_keys(sample.X))
-    mass, means = np.bincount(group, sample.weights), group_means(sample.targets, group, sample.weights)
+    mass, means = (
+        np.bincount(group, sample.weights),
+        group_means(sample.targets, group, sample.weights),
+    )
     conflicts = np.bincount(group, (sample.targets != sample.targets[first[group]]).any(axis=1)) > 0
     discrete = len(first) <= 32 or conflicts.mean() >= 0.25 or kinds.tolist() == ["category"]
     if discrete and mass.mean() >= 4:
@@ -116,7 +128,7 @@ def fit_encoding(sample: Sample, kinds: np.ndarray) -> tuple[Encoding, FloatArra
     A row's level means come from the other folds, so that they do not give away its target.
     """
     raw, rng = sample.X, np.random.default_rng(0)
-    gaps: BoolArray = np.isnan(raw).any(axis=0)
+    gaps = np.isnan(raw).any(axis=0)
     flags, many = [(j, np.nan) for j in np.flatnonzero(gaps)], []
     for j in np.flatnonzero(kinds == "category"):
         counts = np.bincount(raw[:, j].astype(int))
@@ -137,7 +149,9 @@ def fit_encoding(sample: Sample, kinds: np.ndarray) -> tuple[Encoding, FloatArra
     cycles = [(j, period) for j in dates for period in CYCLES if repeats(raw[:, j], period)]
     flagged, values = np.array(flags).reshape(-1, 2).T
     numbers, unknown = np.flatnonzero(kinds != "category"), np.empty(0)
-    draft = Encoding(numbers, cycles, tables(slice(None)), unknown, unknown, flagged.astype(int), values)
+    draft = Encoding(
+        numbers, cycles, tables(slice(None)), unknown, unknown, flagged.astype(int), values
+    )
     order = rng.permutation(len(raw))
     center, spread = robust_scale(draft.measurements(raw[order[:STATISTICS_ROWS]]))
     if len(raw) > STATISTICS_ROWS and np.isinf(spread).any():

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from rbflab.core.arrays import FloatArray, IntArray
+from rbflab.core.arrays import BoolArray, FloatArray, IntArray
 from rbflab.core.basis import distance_blocks, squared_distances
 from rbflab.core.lapack import in_place
 from rbflab.core.ridge import cholesky, cholesky_solve
@@ -20,6 +21,11 @@ def radial(squared: FloatArray, smooth: bool) -> FloatArray:
         np.sqrt(squared, out=squared)
     squared += 1
     return np.divide(1, squared, out=squared)
+
+
+def upper_mask(n: int) -> BoolArray:
+    """Return a mask of the triangle on and above the diagonal, as a view of ``2 n`` values."""
+    return sliding_window_view(np.arange(2 * n - 1) >= n - 1, n)[::-1]
 
 
 def gram_matrix(points: FloatArray, smooth: bool) -> FloatArray:
@@ -66,7 +72,7 @@ def solve_exact(
     if held is None:
         held = np.arange(len(points))
         in_place("trtri", factor)
-        diagonal = np.einsum("ij,ij->j", factor, factor)
+        diagonal = np.einsum("ij,ij,ij->i", factor.T, factor.T, upper_mask(len(points)))
     else:
         units = np.arange(len(points))[:, None] == held
         diagonal = cholesky_solve(factor, units)[held, np.arange(len(held))]

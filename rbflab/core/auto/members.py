@@ -1,10 +1,11 @@
 """The networks of the blend: how each sees the table, and how it is fitted."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbflab.core.arrays import FloatArray, IntArray
+from rbflab.core.arrays import FloatArray, IntArray, row_blocks
 from rbflab.core.auto.kernel import Nodes, solve_exact
 from rbflab.core.auto.metric import Freedom, learn_metric, single_precision
 from rbflab.core.auto.scaling import Patches, fit_global, fit_patches, neighborhoods
@@ -12,13 +13,13 @@ from rbflab.core.auto.views import View, ramp_view, value_view, whitened
 from rbflab.core.hidden import Sample
 from rbflab.core.threads import Workers
 
-MAX_RAMPS = 8
+MAX_RAMPS, MAX_COORDINATES = 16, 500
 # Past this many coordinates, a full matrix costs more than it can learn.
 MAX_MIXED = 300
 # A longer table picks its two networks on this many rows.
 PILOT_ROWS = 20_000
 HELD_OUT_ROWS = 5000
-O = dict(steps=15, batch=300, frac=1., last=0, lb=600, lam=1, lsteps=16)
+LOCAL_STEPS = 16
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Recipe:
 
 
 RECIPES = (
-    Recipe("ramps", smooth=False, freedom=Freedom(0.4, coordinate=0.3), seed=0),
+    Recipe("ramps", smooth=False, freedom=Freedom(0.4, coordinate=0.6), seed=0),
     Recipe("whitened", smooth=True, freedom=Freedom(0.3, mixing=0.3), seed=1),
     Recipe("values", smooth=True, freedom=Freedom(0.3), seed=2),
 )
@@ -44,6 +45,11 @@ class Member:
 
     view: View
     network: Nodes | Patches
+
+    def blocks(self, n_rows: int) -> Iterator[slice]:
+        """Split rows for prediction. Many local networks need many rows to each serve several."""
+        n_cells = len(self.network.anchors) if isinstance(self.network, Patches) else 0
+        return row_blocks(n_rows, 1, max(2048, 32 * n_cells))
 
     def __call__(self, features: FloatArray) -> FloatArray:
         return self.network(self.view(features))
@@ -75,62 +81,64 @@ class Problem:
         freedom = recipe.freedom if len(groups) <= MAX_MIXED else replace(recipe.freedom, mixing=0)
         # The outputs of classes sum to one, so one of them says nothing new.
         rank = max(self.sample.targets.shape[1] - self.classify, 1)
-        *metric, penalty = learn_metric(batches, len(self.sample.X), groups, freedom, recipe.smooth, rank)
-        return view.then(*metric), penalty
+        scale, matrix, penalty = learn_metric(
+            batches, len(self.sample.X), groups, freedom, recipe.smooth, rank
+        )
+        return view.then(scale, matrix), penalty
 
 
-def learn_view(problem: Problem, recipe: Recipe) -> tuple[View, float]:
-    """Return the coordinates in which a network measures distance, and its penalty."""
+def learn_view(problem: Problem, recipe: Recipe, dense: bool) -> tuple[View, float]:
+    """Return the coordinates in which a network measures distance, and its penalty.
+
+    A random batch of a longer table is too sparse to show the detail that a ``dense`` network,
+    with a node per row, can follow. Every other batch is then a neighbourhood.
+    """
     rng, study, (n, d) = np.random.default_rng(recipe.seed), problem.sample, problem.sample.X.shape
     if n > (most := np.clip(2**21 // d, 3000, PILOT_ROWS)):
         # The extremes too, so that a feature that varies in a few rows alone is not lost.
-        study = study[np.unique([*rng.permutation(n)[:most], *study.X.argmin(0), *study.X.argmax(0)])]
+        study = study[
+            np.unique([*rng.permutation(n)[:most], *study.X.argmin(0), *study.X.argmax(0)])
+        ]
     if recipe.start == "ramps":
         # Fewer ramps keep the coordinates of a wide or very long table affordable.
-        n_ramps = np.clip(min(600, 8 * 10**7 // n) // max(problem.n_measured, 1), 2, MAX_RAMPS)
+        room = min(MAX_COORDINATES, 8 * 10**7 // n) // max(problem.n_measured, 1)
+        n_ramps = np.clip(room, 2, MAX_RAMPS if n <= 5000 else MAX_RAMPS // 2)
         view = ramp_view(study.X, problem.n_measured, n_ramps)
     else:
         view = value_view(study.X, problem.n_measured)
     if recipe.start == "whitened" and len(view.source) <= MAX_MIXED:
         view = whitened(view, study.X, study.targets.argmax(axis=1) * problem.classify)
     points = view(study.X)
-    radius = radius_of(points)
-    study = single_precision(replace(study, X=points / radius))
-    size, n_steps = np.clip(int(n*O['frac']), 120, O['batch']) if n <= 1500 else 500, np.clip(n // 100, O['steps'], 40)
-    batches = [study[rng.permutation(len(points))[:size if k < n_steps - O['last'] else O['lb']]] for k in range(n_steps)]
-    return problem.refine(view.then(1 / radius), batches, recipe)
-
-
-def radius_of(points: FloatArray) -> float:
-    """Return the root-mean-square distance between two points, or one if that is zero."""
-    return float(np.sqrt(2 * points.var(axis=0).sum())) or 1.0
+    study = single_precision(replace(study, X=points))
+    size = 500 if n > 1500 else np.clip(n // 2, 128, 300)
+    n_steps = np.clip(n // 100, 15, 40)
+    batches = [study[rng.permutation(len(points))[:size]] for _ in range(n_steps)]
+    if dense and n > 1500:
+        batches[1::2] = neighborhoods(study, rng.permutation(len(points))[: n_steps // 2])
+    return problem.refine(view, batches, recipe)
 
 
 def fit_exact(problem: Problem, recipe: Recipe) -> Fit:
     """Fit a network with a node on every row; its held-out outputs are leave-one-out."""
-    view, penalty = learn_view(problem, recipe)
+    view, penalty = learn_view(problem, recipe, dense=True)
     rows = problem.sample
-    nodes, held_out = solve_exact(view(rows.X), rows.targets, O['lam'] * penalty / rows.weights, recipe.smooth)
-    return Fit(Member(view, nodes), held_out)
-
-
-def global_fit(
-    problem: Problem, recipe: Recipe, view: View, penalty: float, held: IntArray, workers: Workers
-) -> Fit:
-    nodes, held_out = fit_global(problem.through(view), held, penalty, recipe.smooth, workers)
+    nodes, held_out = solve_exact(view(rows.X), rows.targets, penalty / rows.weights, recipe.smooth)
     return Fit(Member(view, nodes), held_out)
 
 
 def local_fit(
-    problem: Problem, recipe: Recipe, view: View, held: IntArray, errors: FloatArray, workers: Workers
+    problem: Problem,
+    recipe: Recipe,
+    view: View,
+    held: IntArray,
+    errors: FloatArray,
+    workers: Workers,
 ) -> Fit:
     """Fit local networks, with a metric learnt again around the held rows of large ``errors``."""
     odds = errors + 1e-30
-    seeds = np.random.default_rng(recipe.seed).choice(held, O['lsteps'], p=odds / odds.sum())
+    seeds = np.random.default_rng(recipe.seed).choice(held, LOCAL_STEPS, p=odds / odds.sum())
     batches = neighborhoods(problem.through(view), seeds)
-    radius = float(np.median([radius_of(batch.X) for batch in batches]))
-    batches = [single_precision(replace(batch, X=batch.X / radius)) for batch in batches]
-    view, penalty = problem.refine(view.then(1 / radius), batches, recipe)
+    view, penalty = problem.refine(view, list(map(single_precision, batches)), recipe)
     patches, held_out = fit_patches(problem.through(view), held, penalty, recipe.smooth, workers)
     return Fit(Member(view, patches), held_out)
 
@@ -141,7 +149,9 @@ def fit_long(problem: Problem, workers: Workers) -> tuple[list[Fit], Sample]:
     Every recipe gives one of each. Past ``PILOT_ROWS`` they are fitted on a sample, and only the
     best of each kind on all the rows.
     """
-    views = list(workers.map(lambda recipe: learn_view(problem, recipe), RECIPES, "metrics"))
+    views = list(
+        workers.map(lambda recipe: learn_view(problem, recipe, dense=False), RECIPES, "metrics")
+    )
     order = np.random.default_rng(0).permutation(n := len(problem.sample.X))
 
     def hold_out(n_rows: int) -> IntArray:
@@ -149,15 +159,24 @@ def fit_long(problem: Problem, workers: Workers) -> tuple[list[Fit], Sample]:
 
     def both(problem: Problem, wide: int, local: int, workers: Workers) -> list[Fit]:
         held = hold_out(len(problem.sample.X))
-        first = global_fit(problem, RECIPES[wide], *views[wide], held, workers)
-        errors = problem.sample[held].errors(first.held_out)
-        return [first, local_fit(problem, RECIPES[local], views[local][0], held, errors, workers)]
+        view, penalty = views[wide]
+        nodes, outputs = fit_global(
+            problem.through(view), held, penalty, RECIPES[wide].smooth, workers
+        )
+        errors = problem.sample[held].errors(outputs)
+        return [
+            Fit(Member(view, nodes), outputs),
+            local_fit(problem, RECIPES[local], views[local][0], held, errors, workers),
+        ]
 
-    pilot = problem if n <= PILOT_ROWS else replace(problem, sample=problem.sample[order[: PILOT_ROWS // 2]])
+    pilot = (
+        problem
+        if n <= PILOT_ROWS
+        else replace(problem, sample=problem.sample[order[: PILOT_ROWS // 2]])
+    )
     alone = Workers(1)
     pairs = list(workers.map(lambda k: both(pilot, k, k, alone), range(len(RECIPES)), "networks"))
     check = pilot.sample[hold_out(len(pilot.sample.X))]
-    if O.get('v'): print(np.round([[check.errors(fit.held_out).mean() for fit in pair] for pair in pairs],4).tolist())
     if pilot is problem:
         return [fit for pair in pairs for fit in pair], check
     errors = [[check.errors(fit.held_out).sum() for fit in pair] for pair in pairs]

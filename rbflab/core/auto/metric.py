@@ -11,14 +11,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbflab.core.arrays import FloatArray, IntArray
-from rbflab.core.auto.kernel import gram_matrix
+from rbflab.core.auto.kernel import gram_matrix, upper_mask
+from rbflab.core.basis import squared_distances
 from rbflab.core.hidden import Sample
 from rbflab.core.lapack import in_place
 from rbflab.core.ridge import cholesky
 
 # Single precision cannot resolve a smaller penalty.
 MIN_PENALTY = 2e-5
-O = dict(cap=1000, lr=.5, g0=-.5, l0=-2.5, lrl=1.4, kt=1, b1=.6, eps=1e-2, lre=.6)
+START_PENALTY = 0.08
+# A batch is sparser than a long table, and prefers fewer features than the table could use. So
+# the prior is never outweighed by more than this many rows.
+MOST_EVIDENCE = 1000
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,7 @@ def likelihood_gradient(
     gram = gram_matrix(points, smooth)
     lower = cholesky(gram, noise)
     in_place("potri", lower)
-    inverse = lower + lower.T
-    inverse.flat[:: len(points) + 1] /= 2
+    inverse = np.where(upper_mask(len(points)), lower.T, lower)
     u = inverse.sum(axis=1)
     targets = targets - u @ targets / u.sum()
     coef = inverse @ targets
@@ -60,10 +63,23 @@ def likelihood_gradient(
     pull *= gram
     if not smooth:
         # Here the slope by r^2 has the further factor 1 / 2r, capped where points coincide.
-        pull *= gram / (2.01 - 2 * gram)
+        pull *= gram
+        pull /= np.subtract(1.005, gram, out=gram)
+        pull /= 2
     pull.flat[:: len(points) + 1] = 0
     by_points = 2 * rank * (pull @ points - pull.sum(axis=1)[:, None] * points)
     return by_points, by_noise, max(1.0, rank * surprise.var() / surprise.mean() ** 2 / 2)
+
+
+def starting_width(points: FloatArray) -> float:
+    """Return a width between the spread of the points and the gap to a nearest neighbour.
+
+    From a width as large as the data, fine detail looks like noise and is never found.
+    """
+    squared = squared_distances(points, points)
+    spread = float(squared.mean()) or 1.0
+    squared[squared <= 1e-6 * spread] = spread
+    return 2 * (spread * float(np.median(squared.min(axis=1)))) ** 0.25
 
 
 def learn_metric(
@@ -78,18 +94,23 @@ def learn_metric(
 
     Each batch stands for ``n_rows`` rows; coordinates of one group belong to one column.
     """
-    d, n_groups = len(groups), groups.max() + 1
+    d, n_groups = len(groups), int(groups.max()) + 1
     sizes = [1, 1, n_groups, d, d * d if freedom.mixing else 0]
-    deviation = np.repeat([7, 3, freedom.column, freedom.coordinate, freedom.mixing / d**0.5], sizes)
+    # The wider a table, the likelier it is to hold columns that should vanish.
+    column = freedom.column * np.clip(np.sqrt(n_groups / 30), 1, 2)
+    deviation = np.repeat([7, 3, column, freedom.coordinate, freedom.mixing / d**0.5], sizes)
     prior = np.maximum(deviation, 1e-9) ** -2
-    rate = np.repeat([O['lrl'], 0.6, 1, 1, O['lre'] / d**0.5], sizes) * O['lr'] * (deviation > 0)
+    rate = np.repeat([0.7, 0.3, 0.5, 0.5, 0.3 / d**0.5], sizes) * (deviation > 0)
+    start = 1 / float(np.median([starting_width(batch.X) for batch in batches[:3]]))
     theta, momentum, power = np.zeros((3, len(prior)))
-    log_penalty, log_scale, by_column, by_coordinate, mixing = np.split(theta, np.cumsum(sizes)[:-1])
+    log_penalty, log_scale, by_column, by_coordinate, mixing = np.split(
+        theta, np.cumsum(sizes)[:-1]
+    )
 
     def current() -> tuple[FloatArray, FloatArray | None, float]:
-        scale = np.exp(log_scale + O['g0'] + by_column[groups] + by_coordinate)
+        scale = start * np.exp(log_scale + by_column[groups] + by_coordinate)
         matrix = np.eye(d) + mixing.reshape(d, d) if freedom.mixing else None
-        return scale, matrix, float(np.exp(log_penalty[0] + O['l0'])) + MIN_PENALTY
+        return scale, matrix, START_PENALTY * float(np.exp(log_penalty[0])) + MIN_PENALTY
 
     for step, batch in enumerate(batches, 1):
         scale, matrix, penalty = current()
@@ -98,15 +119,16 @@ def learn_metric(
         points = scaled if matrix is None else scaled @ matrix
         noise = penalty / batch.weights
         slope, by_noise, excess = likelihood_gradient(points, batch.targets, noise, smooth, rank)
-        by_mixing = [] if matrix is None else (scaled.T @ slope).ravel()
+        by_mixing = np.empty(0) if matrix is None else (scaled.T @ slope).ravel()
         by_scale = np.einsum("ij,ij->j", slope if matrix is None else slope @ matrix.T, scaled)
-        shape = np.concatenate([np.bincount(groups, by_scale), by_scale, by_mixing]) / excess**O['kt']
-        gradient = np.concatenate([[by_noise, by_scale.sum()], shape]) * (min(n_rows, O['cap']) / len(points))
-        gradient -= prior * theta
-        momentum += (1-O['b1']) * (gradient - momentum)
+        by_shape = np.concatenate([np.bincount(groups, by_scale), by_scale, by_mixing]) / excess
+        gradient = np.concatenate([[by_noise, by_scale.sum()], by_shape])
+        gradient = gradient * (min(n_rows, MOST_EVIDENCE) / len(points)) - prior * theta
+        momentum += 0.4 * (gradient - momentum)
         power += 0.1 * (gradient**2 - power)
+        # The prior in the divisor keeps a parameter without evidence from wandering.
         size = np.sqrt(power / (1 - 0.9**step)) + np.sqrt(prior) / 2
-        pace = min(1, 2 * (1 - (step - 1) / len(batches))) / (1 - O['b1']**step)
+        pace = min(1, 2 * (1 - (step - 1) / len(batches))) / (1 - 0.6**step)
         theta += pace * rate * momentum / size
     return current()
 

@@ -19,6 +19,7 @@ from rbflab.core.ridge import Moments
 from rbflab.core.threads import Workers
 
 GLOBAL_NODES = 1000
+PENALTY_FACTORS = (10, 3, 1, 0.3, 0.1, 0.01)
 CELL_ROWS, PATCH_ROWS = 250, 640
 # A row may join the patches of this many cells, and is predicted by the nearest two.
 REACH = 4
@@ -115,7 +116,7 @@ def fit_global(
         coef, bias = replace(total, gram=total.gram + factor * penalty * roughness).solve(0.0, True)
         return Nodes(centers, coef, bias, smooth), check @ coef + bias
 
-    fits = workers.map(solve, [10, 3, 1, 0.3, 0.1, 0.01], "penalty")
+    fits = workers.map(solve, PENALTY_FACTORS, "penalty")
     return min(fits, key=lambda fit: sample[held].errors(fit[1]).sum())
 
 
@@ -123,7 +124,9 @@ def neighborhoods(sample: Sample, seeds: IntArray) -> list[Sample]:
     """Return a patch's worth of the rows nearest to each seed row."""
     blocks = distance_blocks(sample.X, sample.X[seeds])
     distances = np.vstack([squared for _, squared in blocks]).T
-    return [sample[np.sort(np.argpartition(row, 2 * CELL_ROWS)[: 2 * CELL_ROWS])] for row in distances]
+    return [
+        sample[np.sort(np.argpartition(row, 2 * CELL_ROWS)[: 2 * CELL_ROWS])] for row in distances
+    ]
 
 
 def fit_patches(
@@ -151,7 +154,9 @@ def fit_patches(
             left_out[slots] = part.targets[0]
             return rows[:0], part.targets[:0], part.targets[0]
         noise = penalty / part.weights
-        nodes, outputs = solve_exact(part.X.astype(float), part.targets, noise, smooth, asked[inside])
+        nodes, outputs = solve_exact(
+            part.X.astype(float), part.targets, noise, smooth, asked[inside]
+        )
         outside = points[visits[asked[~inside]] // REACH].astype(float)
         left_out[slots] = np.vstack([outputs, nodes(outside)])
         return rows, nodes.coef, nodes.bias

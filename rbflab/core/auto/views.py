@@ -18,8 +18,8 @@ class View:
     matrix: FloatArray | None = None
 
     def __call__(self, features: FloatArray, dtype: type = np.float64) -> FloatArray:
-        points = np.empty((len(features), len(self.source)), dtype=dtype)
-        for rows in row_blocks(*points.shape, 2**16):
+        points: FloatArray = np.empty((len(features), len(self.source)), dtype=dtype)
+        for rows in row_blocks(len(points), len(self.source), 2**16):
             block = features[rows][:, self.source].clip(self.low, self.high) * self.scale
             points[rows] = block if self.matrix is None else block @ self.matrix
         return points

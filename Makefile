@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: reproduce test lab refresh benchmark
+
+reproduce: .venv/installed
+	$(BIN)/rbflab reproduce
+
+# Each of the two test workers gets one core. `loadscope` keeps a notebook's cells in one kernel.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadscope
+
+test: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(PYTEST) --nbval --nbval-current-env notebooks/*.ipynb tests
+
+lab: .venv/installed
+	$(BIN)/jupyter lab notebooks
+
+refresh: .venv/installed
+	$(BIN)/python scripts/refresh.py
+
+benchmark: .venv/installed
+	$(BIN)/python -m benchmarks
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[lab,dask,dev]"
+	touch $@
