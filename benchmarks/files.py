@@ -1,6 +1,6 @@
 """Reading a large CSV beside pandas, and what `rbflab predict` adds to reading and predicting.
 
-Usage: python benchmarks/files.py [ROWS]
+Usage: python -m benchmarks.files [ROWS]
 """
 
 import sys
@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from timing import best_time
 
 import rbflab
+from benchmarks.timing import best_time
 from rbflab.io.commands import predict_file
 
 

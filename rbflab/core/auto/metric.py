@@ -48,7 +48,8 @@ def likelihood_gradient(
     in_place("potri", lower)
     inverse = np.where(upper_mask(len(points)), lower.T, lower)
     u = inverse.sum(axis=1)
-    targets = targets - u @ targets / u.sum()
+    # Only rounding makes the sum of a positive definite matrix negative.
+    targets = targets - u @ targets / u.sum() if u.sum() > 0 else 0 * targets
     coef = inverse @ targets
     if not (fit := float((coef * targets).sum())) > 1e-12:
         return np.zeros_like(points), 0.0, 1.0
@@ -117,7 +118,7 @@ def learn_metric(
         scaled = batch.X * scale.astype(np.float32)
         matrix = None if matrix is None else matrix.astype(np.float32)
         points = scaled if matrix is None else scaled @ matrix
-        noise = penalty / batch.weights
+        noise = np.maximum(penalty / batch.weights, MIN_PENALTY)
         slope, by_noise, excess = likelihood_gradient(points, batch.targets, noise, smooth, rank)
         by_mixing = np.empty(0) if matrix is None else (scaled.T @ slope).ravel()
         by_scale = np.einsum("ij,ij->j", slope if matrix is None else slope @ matrix.T, scaled)

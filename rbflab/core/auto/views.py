@@ -54,7 +54,8 @@ def ramp_view(features: FloatArray, n_measured: int, n_ramps: int) -> View:
     inner = [(position < k / n_ramps + 1e-6).sum(axis=0) for k in range(1, n_ramps)]
     ranks = np.array([np.zeros(len(columns)), *inner, np.full(len(columns), -1)], dtype=int)
     knots = np.take_along_axis(ordered, ranks, axis=0).T
-    column, ramp = np.nonzero(np.diff(knots))
+    # A ramp over a gap of rounding error would blow it up to full size.
+    column, ramp = np.nonzero(np.diff(knots) > 1e-6 * np.ptp(knots, axis=1, keepdims=True))
     low, high = knots[column, ramp], knots[column, ramp + 1]
     view = View(columns[column], low, high, 1 / (high - low).astype(float))
     variance = np.bincount(column, view(features).var(axis=0))[column]
