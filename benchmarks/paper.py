@@ -5,6 +5,7 @@ Each pair must give the same answers before its times are printed.
 """
 
 import argparse
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -14,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import best_time, timed
 from rbflab import RBFClassifier
+from rbflab.core.ridge import Moments
 from rbflab.study import protocol
 from rbflab.study.datasets import BENCHMARKS, load_dataset
 from rbflab.study.experiment import run_experiment
@@ -30,16 +32,19 @@ def prepared(data, run, normalization):
 
 
 def one_fit():
-    """Time our whole fit against the RLS loop alone, which is given its hidden layer."""
+    """Time the RLS loop, which is given its hidden layer, beside our whole fit and our solver."""
     X, y, _, _ = prepared(load_dataset("vehicle"), 0, "zscore")
     model = RBFClassifier().fit(X, y)
     design, targets = model.activations(X), np.eye(y.max() + 1)[y]
     with threadpool_limits(1):
         (weights, _), theirs = timed(lambda: literal.rls(design, targets, n_passes=25))
         ours = best_time(lambda: RBFClassifier().fit(X, y), repeats=20)
+        solve = partial(Moments.of, design, targets, np.ones(len(y)))
+        solver = best_time(lambda: solve().solve(1e-3 / 25, intercept=False), repeats=20)
     np.testing.assert_allclose(design @ model.coef_.T, design @ weights, atol=1e-6)
     job = f"One fit, {len(model.centers_)} nodes, 25 passes"
-    return job, 1, "sample-by-sample RLS", ours, theirs, 500
+    yield job, 1, "sample-by-sample RLS", ours, theirs, "500x"
+    yield "Its output layer alone", 1, "sample-by-sample RLS", solver, theirs, ""
 
 
 def peer_cells(task):
@@ -77,7 +82,7 @@ def whole_grid(n_runs, n_jobs):
     # With narrow Gaussians the peer's activations underflow, so only wide ones can be compared.
     wide = table["sigma"] >= 4
     assert np.mean(np.concatenate(correct)[wide] == table["correct"][wide]) > 0.99
-    return f"The grid, {len(table):,} fits", n_jobs, "`rbf_kernel` + `Ridge`", ours, theirs, 5
+    return f"The grid, {len(table):,} fits", n_jobs, "`rbf_kernel` + `Ridge`", ours, theirs, "5x"
 
 
 if __name__ == "__main__":
@@ -87,7 +92,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     print("| Job | Cores | Peer | rbflab (s) | Peer (s) | Speed-up | Target |")
     print("|---|--:|---|--:|--:|--:|--:|")
-    rows = [one_fit(), *(whole_grid(arguments.runs, n) for n in arguments.jobs)]
+    rows = [*one_fit(), *(whole_grid(arguments.runs, n) for n in arguments.jobs)]
     for job, cores, peer, ours, theirs, target in rows:
         times = f"{ours:.3g} | {theirs:.3g} | {theirs / ours:.1f}x"
-        print(f"| {job} | {cores} | {peer} | {times} | {target}x |")
+        print(f"| {job} | {cores} | {peer} | {times} | {target} |")

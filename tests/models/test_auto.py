@@ -170,7 +170,7 @@ def test_local_networks_find_detail_that_the_global_one_misses(long_tables_start
 
 
 def test_only_long_fits_show_progress(capsys, monkeypatch):
-    rows, labels = make_classification(300, random_state=0)
+    rows, labels = make_classification(600, random_state=0)
     AutoRBFClassifier().fit(rows, labels)
     assert capsys.readouterr().err == ""
     monkeypatch.setattr(threads, "QUIET_SECONDS", 0)

@@ -14,6 +14,8 @@ from rbflab.core.threads import Workers
 
 # Up to here a node per row is no slower than the networks for long tables.
 EXACT_ROWS = 5000
+# Up to here threads would mostly wait for Python's global lock.
+SERIAL_ROWS = 500
 # The pull towards equal weights, in rows' worth of evidence.
 EVEN_PRIOR = 50
 # A network with less weight than this does not repay its time at prediction.
@@ -58,7 +60,9 @@ def fit_blend(problem: Problem, workers: Workers) -> tuple[Blend, FloatArray, Sa
         mean = np.average(check.targets, axis=0, weights=check.weights)
         return Blend([], np.empty(0), mean), np.tile(mean, (len(check.X), 1)), check
     fits: list[Fit]
-    if len(check.X) <= EXACT_ROWS:
+    if len(check.X) <= SERIAL_ROWS:
+        fits = [fit_exact(problem, recipe) for recipe in RECIPES]
+    elif len(check.X) <= EXACT_ROWS:
         fits = list(workers.map(lambda recipe: fit_exact(problem, recipe), RECIPES, "networks"))
     else:
         fits, check = fit_long(problem, workers)
