@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from benchmarks.timing import best_time, show, timed
 from rbflab import AutoRBFClassifier, load_dataset
 from rbflab.study.datasets import LARGE
-from rbflab.study.scaling import measure, noisy_table
+from rbflab.study.scaling import measure_all, noisy_table
 
 
 def models():
@@ -49,8 +49,7 @@ def noisy():
 
 def million():
     """Time and peak memory of the whole process, from 100,000 to 1,000,000 rows."""
-    for n_rows in (100_000, 1_000_000):
-        yield measure(models()["Automatic"], n_rows, 20)
+    return measure_all(models(), [("Automatic", n_rows, 20) for n_rows in (100_000, 1_000_000)])
 
 
 if __name__ == "__main__":

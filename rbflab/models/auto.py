@@ -19,7 +19,13 @@ from rbflab.core.calibration import fit_logits, softmax
 from rbflab.core.hidden import Sample
 from rbflab.core.threads import Workers
 from rbflab.models.columns import inspect_column, read_columns
-from rbflab.models.inputs import encode_labels, match_columns, row_weights, weigh_classes
+from rbflab.models.inputs import (
+    encode_labels,
+    match_columns,
+    name_columns,
+    row_weights,
+    weigh_classes,
+)
 
 PROBE_ROWS = 256
 
@@ -40,7 +46,7 @@ class AutoRBFNetwork(BaseEstimator):
         """Check the shape and the names of a table, and leave its values as they are."""
         if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas"):
             X = X.to_pandas()
-        X = X if reset else match_columns(self, X)
+        X = name_columns(X) if reset else match_columns(self, X)
         if not isinstance(X, pd.DataFrame) or X.empty:
             # A list of rows may mix text and numbers, which NumPy would all turn into text.
             X = np.array(X, dtype=object) if isinstance(X, list) else X

@@ -12,12 +12,29 @@ from rbflab.common import InputError, suggest
 from rbflab.core.arrays import FloatArray, IntArray
 
 
+def name_columns(X: Any) -> Any:
+    """Turn a DataFrame's column labels into text, the only kind that scikit-learn remembers.
+
+    The labels 0, 1, 2, ... in that order are positions, and stay.
+    """
+    if not isinstance(X, pd.DataFrame) or X.columns.inferred_type == "string":
+        return X
+    return (
+        X
+        if list(X.columns) == list(range(X.shape[1]))
+        else X.set_axis(list(map(str, X.columns)), axis=1)
+    )
+
+
 def match_columns(model: BaseEstimator, X: Any) -> Any:
     """Return a DataFrame's training columns, in their training order."""
     check_is_fitted(model)
     names = list(getattr(model, "feature_names_in_", []))
-    if not names or not isinstance(X, pd.DataFrame) or list(X.columns) == names:
+    if not isinstance(X, pd.DataFrame) or list(X.columns) == names:
         return X
+    if not names:
+        return X.sort_index(axis=1) if set(X.columns) == set(range(X.shape[1])) else X
+    X = X.set_axis(list(map(str, X.columns)), axis=1)
     for name in names:
         if name not in X.columns:
             spare = X.columns.difference(names, sort=False)
@@ -41,7 +58,9 @@ def require_finite(model: BaseEstimator, X: FloatArray) -> FloatArray:
 
 def training_arrays(model: BaseEstimator, X: Any, y: Any, **rules: Any) -> tuple[FloatArray, Any]:
     """Return finite training data; ``rules`` go to scikit-learn's ``validate_data``."""
-    X, y = validate_data(model, X, y, dtype=np.float64, ensure_all_finite=False, **rules)
+    X, y = validate_data(
+        model, name_columns(X), y, dtype=np.float64, ensure_all_finite=False, **rules
+    )
     return require_finite(model, X), y
 
 

@@ -47,6 +47,7 @@ class RBFClassifier(ClassifierMixin, RBFNetwork):
         Multiplies sigma.
     refine : {"gradient", "lm"}, optional
         Move centres and widths to lower the training error, by L-BFGS or Levenberg-Marquardt.
+        On a small table this overfits unless ``alpha`` is raised, to about one.
     refine_iter : int, default=30
         The most steps of refinement.
     solver : {"rls", "lms"}, default="rls"

@@ -1,11 +1,12 @@
 """Time, memory and accuracy of one fit, on a synthetic table of any size."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from time import perf_counter
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 from sklearn.datasets import make_classification
@@ -48,10 +49,20 @@ def watch(function: Callable[[], Any]) -> tuple[float, float]:
                 return call.result(), peak / 1e6
 
 
-def measure(model: Any, n_rows: int, n_features: int, seed: int = 0) -> dict[str, float]:
-    """Fit and test a model in a new process, so that its peak memory is its own."""
-    with ProcessPoolExecutor(1) as fresh:
-        return fresh.submit(_measure, model, n_rows, n_features, seed).result()
+def measure_all(
+    models: Mapping[str, Any], cases: Sequence[tuple[str, int, int]], seed: int = 0
+) -> pd.DataFrame:
+    """Return a row for each (model name, rows, features), measured one after another.
+
+    Each model gets a new process and meets its tables from small to large, so that memory
+    which another fit has freed does not hide its own.
+    """
+    results = {}
+    for name, model in models.items():
+        with ProcessPoolExecutor(1) as fresh:
+            for case in sorted((c for c in cases if c[0] == name), key=lambda c: c[1] * c[2]):
+                results[case] = fresh.submit(_measure, model, *case[1:], seed).result()
+    return pd.DataFrame([{"model": case[0], **results[case]} for case in cases])
 
 
 def _measure(model: Any, n_rows: int, n_features: int, seed: int) -> dict[str, float]:

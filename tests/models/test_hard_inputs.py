@@ -103,6 +103,14 @@ def test_columns_are_matched_by_name(model):
 
 
 @each(CLASSIFIERS + REGRESSORS)
+@pytest.mark.parametrize("labels", [range(5), [2020, 2021, 2022, 2023, 2024], ["a", "b", 0, 1, 2]])
+def test_columns_with_numbers_for_names_are_matched_too(model, labels):
+    frame = pd.DataFrame(X, columns=labels)
+    plain = model.fit(frame, y).predict(frame)
+    np.testing.assert_allclose(model.predict(frame.iloc[:, ::-1]), plain)
+
+
+@each(CLASSIFIERS + REGRESSORS)
 def test_prediction_memory_is_bounded_by_blocks(model):
     model.fit(X, y)
     many = np.random.default_rng(0).normal(size=(200_000, 5))
