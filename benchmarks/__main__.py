@@ -27,7 +27,6 @@ from sklearn.svm import SVC
 import rbflab
 from benchmarks.timing import best_time, show, timed
 from rbflab import AutoRBFClassifier, AutoRBFRegressor, LatticeClassifier, RBFClassifier
-from rbflab.study.peers import tuned_svm
 from rbflab.study.scaling import noisy_table, watch
 
 SIZES = (400, 4000)
@@ -76,8 +75,7 @@ def estimator_cases():
     yield (
         "`AutoRBFClassifier`",
         fit(AutoRBFClassifier(progress=False)),
-        "tuned SVM",
-        fit(tuned_svm(n_jobs=-1)),
+        *svc,
     )
     yield "`AutoRBFRegressor`", fit(AutoRBFRegressor(progress=False)), *ridge
     models = {"paper's": RBFClassifier(), "automatic": AutoRBFClassifier(progress=False)}

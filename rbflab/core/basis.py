@@ -11,36 +11,40 @@ from rbflab.core.arrays import FloatArray, IntArray, row_blocks
 MIN_EXPONENT = -345.0
 
 
-def distance_blocks(
-    X: FloatArray, centers: FloatArray, size: int = 2**16
-) -> Iterator[tuple[slice, FloatArray]]:
-    """Yield slices of rows with their ``|x - c|^2``, in blocks that stay in the cache."""
-    # Expanding the square about a nearby origin keeps the digits of data far from zero.
-    origin = centers.mean(axis=0)
+class Distances:
+    """Squared distances to fixed centres, each block of rows from one matrix product."""
 
-    def padded(points: FloatArray, norm_column: int) -> FloatArray:
-        result = np.ones((len(points), points.shape[1] + 2), dtype=X.dtype)
-        offsets = np.subtract(points, origin, out=result[:, 2:])
+    def __init__(self, centers: FloatArray) -> None:
+        # Expanding the square about a nearby origin keeps the digits of data far from zero.
+        self.origin = centers.mean(axis=0)
+        self.right = self._padded(centers, 1)
+        self.right[:, 2:] *= -2
+
+    def _padded(self, points: FloatArray, norm_column: int) -> FloatArray:
+        """Put a one and the squared norm before each point, so that a product adds the norms."""
+        result = np.ones((len(points), points.shape[1] + 2), dtype=self.origin.dtype)
+        offsets = np.subtract(points, self.origin, out=result[:, 2:])
         result[:, norm_column] = np.einsum("ij,ij->i", offsets, offsets)
         return result
 
-    # With the norms as two more columns, one matrix product gives the whole square.
-    right = padded(centers, 1)
-    right[:, 2:] *= -2
-    for rows in row_blocks(len(X), len(centers), max(size, 2 * centers.size)):
-        squared = padded(X[rows], 0) @ right.T
-        yield rows, np.abs(squared, out=squared)
+    def __call__(self, X: FloatArray) -> FloatArray:
+        squared = self._padded(X, 0) @ self.right.T
+        return np.abs(squared, out=squared)
+
+    def blocks(self, X: FloatArray) -> Iterator[tuple[slice, FloatArray]]:
+        """Yield slices of rows with their distances, in blocks that stay in the cache."""
+        size = max(2**16, 2 * len(self.right) * len(self.origin))
+        return ((rows, self(X[rows])) for rows in row_blocks(len(X), len(self.right), size))
 
 
 def squared_distances(X: FloatArray, centers: FloatArray) -> FloatArray:
     """Return ``|x - c|^2`` for every row and centre."""
-    ((_, squared),) = distance_blocks(X, centers, len(X) * len(centers))
-    return squared
+    return Distances(centers)(X)
 
 
 def nearest_center(X: FloatArray, centers: FloatArray) -> IntArray:
     """Return the index of the centre nearest to each row."""
-    return np.concatenate([squared.argmin(axis=1) for _, squared in distance_blocks(X, centers)])
+    return np.concatenate([squared.argmin(axis=1) for _, squared in Distances(centers).blocks(X)])
 
 
 def gaussian_exponents(

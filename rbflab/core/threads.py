@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import cache
 from typing import Any, Self
 
@@ -33,18 +33,21 @@ class Workers:
     """Threads that each run BLAS on one core, so that results do not depend on their number."""
 
     def __init__(self, n_jobs: int | None = None, progress: bool = False) -> None:
-        allowed = min((pool.num_threads for pool in _blas().lib_controllers), default=-1)
-        self.count = allowed if n_jobs is None and allowed > 0 else effective_n_jobs(n_jobs or -1)
+        count = n_jobs or min((pool.num_threads for pool in _blas().lib_controllers), default=-1)
+        self.count = count if count > 0 else effective_n_jobs(count)
         self.progress = progress
 
     def __enter__(self) -> Self:
-        self.limit, self.pool = _blas().limit(limits=1), ThreadPoolExecutor(self.count)
+        self.cleanup = ExitStack()
+        self.cleanup.enter_context(_blas().limit(limits=1))
+        # Some BLAS libraries keep a limit per thread.
+        self.pool = ThreadPoolExecutor(self.count, initializer=lambda: _blas().limit(limits=1))
+        self.cleanup.callback(self.pool.shutdown, cancel_futures=True)
         self.start = time.monotonic()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.pool.shutdown(cancel_futures=True)
-        self.limit.restore_original_limits()
+        self.cleanup.close()
 
     def map(self, function: Callable[[Any], Any], tasks: Sequence, label: str) -> Iterator:
         """Yield the results in order, with a progress bar once the whole job has become long."""

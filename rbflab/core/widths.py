@@ -3,7 +3,7 @@
 import numpy as np
 
 from rbflab.core.arrays import FloatArray, IntArray, row_blocks
-from rbflab.core.basis import distance_blocks, squared_distances
+from rbflab.core.basis import Distances, squared_distances
 
 
 def data_radius(X: FloatArray) -> float:
@@ -18,7 +18,7 @@ def haykin_width(centers: FloatArray, n_centers: int | None = None) -> float:
     radii = np.linalg.norm(centers - centers.mean(axis=0), axis=1)
     known = np.linalg.norm(centers - centers[radii.argmax()], axis=1).max()
     outer = centers[radii >= min(0.499 * known, radii.max())]
-    widest = max(squared.max() for _, squared in distance_blocks(outer, centers))
+    widest = max(squared.max() for _, squared in Distances(centers).blocks(outer))
     return float(np.sqrt(widest / (2 * (n_centers or len(centers)))))
 
 

@@ -82,7 +82,8 @@ class AutoRBFNetwork(BaseEstimator):
         return targets
 
     def _outputs(self, raw: FloatArray) -> FloatArray:
-        with Workers(self.n_jobs, self.progress) as workers:
+        # For a few rows, starting threads and a progress bar takes longer than the work.
+        with Workers(self.n_jobs, self.progress) if len(raw) > 16 else Workers(1) as workers:
             return self.blend_(self.encoding_(raw), workers)
 
     def _read(self, X: Any) -> FloatArray:

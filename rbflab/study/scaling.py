@@ -54,15 +54,14 @@ def measure_all(
 ) -> pd.DataFrame:
     """Return a row for each (model name, rows, features), measured one after another.
 
-    Each model gets a new process and meets its tables from small to large, so that memory
-    which another fit has freed does not hide its own.
+    Each gets a new process, so that memory which another fit has freed does not hide its own.
     """
-    results = {}
-    for name, model in models.items():
+    rows = []
+    for name, *shape in cases:
         with ProcessPoolExecutor(1) as fresh:
-            for case in sorted((c for c in cases if c[0] == name), key=lambda c: c[1] * c[2]):
-                results[case] = fresh.submit(_measure, model, *case[1:], seed).result()
-    return pd.DataFrame([{"model": case[0], **results[case]} for case in cases])
+            result = fresh.submit(_measure, models[name], *shape, seed).result()
+        rows.append({"model": name, **result})
+    return pd.DataFrame(rows)
 
 
 def _measure(model: Any, n_rows: int, n_features: int, seed: int) -> dict[str, float]:

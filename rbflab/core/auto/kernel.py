@@ -1,12 +1,13 @@
 """A network with a node on every row, which is Gaussian-process regression."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from rbflab.core.arrays import BoolArray, FloatArray, IntArray
-from rbflab.core.basis import distance_blocks, squared_distances
+from rbflab.core.basis import Distances, squared_distances
 from rbflab.core.lapack import in_place
 from rbflab.core.ridge import cholesky, cholesky_solve
 
@@ -45,9 +46,14 @@ class Nodes:
     bias: FloatArray
     smooth: bool
 
+    @cached_property
+    def distances(self) -> Distances:
+        # Preparing the centres anew would be most of the cost of predicting one row.
+        return Distances(self.centers.astype(float, copy=False))
+
     def __call__(self, points: FloatArray) -> FloatArray:
         outputs = np.empty((len(points), len(self.bias)))
-        for rows, squared in distance_blocks(points, self.centers.astype(points.dtype, copy=False)):
+        for rows, squared in self.distances.blocks(points):
             outputs[rows] = radial(squared, self.smooth) @ self.coef
         return outputs + self.bias
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from rbflab.core.arrays import BoolArray, FloatArray, IntArray, group_means, row_blocks
 from rbflab.core.auto.kernel import Nodes, gram_matrix, radial, solve_exact
-from rbflab.core.basis import distance_blocks, squared_distances
+from rbflab.core.basis import Distances, squared_distances
 from rbflab.core.hidden import Sample
 from rbflab.core.partition import split_worst_first
 from rbflab.core.ridge import Moments
@@ -43,7 +43,7 @@ def cell_centers(points: FloatArray, n_cells: int) -> FloatArray:
 def nearest_cells(points: FloatArray, anchors: FloatArray, k: int) -> tuple[IntArray, FloatArray]:
     """Return each point's ``k`` nearest anchors in order, and its squared distances to them."""
     cells, distances = np.empty((len(points), k), dtype=np.int32), np.empty((len(points), k))
-    for rows, squared in distance_blocks(points, anchors.astype(points.dtype)):
+    for rows, squared in Distances(anchors.astype(points.dtype)).blocks(points):
         index = np.arange(len(squared))
         # For a small k, repeated minima are several times faster than a partial sort.
         for j in range(k):
@@ -122,7 +122,7 @@ def fit_global(
 
 def neighborhoods(sample: Sample, seeds: IntArray) -> list[Sample]:
     """Return a patch's worth of the rows nearest to each seed row."""
-    blocks = distance_blocks(sample.X, sample.X[seeds])
+    blocks = Distances(sample.X[seeds]).blocks(sample.X)
     distances = np.vstack([squared for _, squared in blocks]).T
     return [
         sample[np.sort(np.argpartition(row, 2 * CELL_ROWS)[: 2 * CELL_ROWS])] for row in distances
