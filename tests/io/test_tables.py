@@ -43,7 +43,7 @@ def delimited(sep=",", missing="", date="%Y-%m-%d", marks=".", header=True, **op
         return f"{value:,}".translate({ord("."): marks[0], ord(","): marks[1:]})
 
     text = io.StringIO()
-    writer = csv.writer(text, delimiter=sep, **{"lineterminator": "\n", **options})
+    writer = csv.writer(text, delimiter=sep, lineterminator="\n", **options)
     writer.writerows([NAMES] * header + [list(map(spell, row)) for row in ROWS])
     return text.getvalue()
 
@@ -88,7 +88,7 @@ FORMS = {
     **{f"missing {word}": delimited(missing=word) for word in ["NA", "N/A", "?", "NaN", "#N/A"]},
     **{f"dates {form}": delimited(date=form) for form in DATES},
     **{code: PLAIN.encode(code) for code in ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"]},
-    **{f"line end {end!r}": delimited(lineterminator=end) for end in ["\r\n", "\r", ",\n", " \n"]},
+    **{f"line end {end!r}": delimited().replace("\n", end) for end in ["\r\n", "\r", ",\n", " \n"]},
     "all quoted": delimited(quoting=csv.QUOTE_ALL),
     "padded": delimited("\t", "NA").replace("\t", " , "),
     "aligned": delimited(" ", "NA").replace(" 0", "     0").replace("\n", "\n  "),
