@@ -1,11 +1,13 @@
 """The lattice network: one box per dendrite, and the largest response gives the class."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from rbflab.core.arrays import FloatArray, IntArray, row_blocks
-from rbflab.core.partition import RootBox
+from rbflab.core.partition import SIDE, RootBox
+from rbflab.lab.walls import WallIndex
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,19 @@ class Dendrites:
     low: IntArray
     high: IntArray
     labels: IntArray
+
+    @cached_property
+    def tolerance(self) -> float:
+        """How far apart two responses may be and still tie."""
+        return 1e-11 * self.root.size.max() + self.root.rounding.max()
+
+    def walls(self, boxes: IntArray | slice) -> FloatArray:
+        """Return the lower walls and the mirrored upper ones, measured from the root's origin."""
+        return np.hstack([self.low[boxes], -self.high[boxes]]) / SIDE * np.tile(self.root.size, 2)
+
+    @cached_property
+    def index(self) -> WallIndex:
+        return WallIndex(self.walls(slice(None)), self.tolerance)
 
 
 def merge_boxes(boxes: Dendrites) -> Dendrites:
@@ -42,56 +57,44 @@ def merge_boxes(boxes: Dendrites) -> Dendrites:
     return Dendrites(boxes.root, low.astype(np.int32), high.astype(np.int32), labels)
 
 
-def contenders(
-    points: FloatArray, walls: FloatArray, tolerance: float
-) -> tuple[IntArray, IntArray]:
-    """Return the pairs of a row and a box whose ``min(point - wall)`` may be the row's largest.
-
-    Sixteen bits are enough to rule out nearly every box, and the processor handles many such
-    numbers at once. The pairs come sorted by row, and every row has one.
-    """
-    step = max(np.abs(points).max(), np.abs(walls).max()) / 16000
-    points, walls = (np.rint(a.T / step).astype(np.int16, order="C") for a in (points, walls))
-    # The longer of the two runs along memory.
-    by_box = points.shape[1] > walls.shape[1]
-    points, walls = (
-        (points[:, None], walls[..., None]) if by_box else (points[..., None], walls[:, None])
-    )
-    least = points[0] - walls[0]
-    gaps = np.empty_like(least)
-    for point, wall in zip(points[1:], walls[1:], strict=True):
-        np.minimum(least, np.subtract(point, wall, out=gaps), out=least)
-    least = least.T if by_box else least
-    # Rounding moves a response by one step at most, and a difference of two by two.
-    slack = 2 + int(min(np.ceil(2 * tolerance / step), 2**16))
-    floor = (least.max(axis=1, keepdims=True).astype(int) - slack).clip(-(2**15)).astype(np.int16)
-    return np.divmod(np.flatnonzero(least >= floor), least.shape[1])
-
-
 def lattice_classes(X: FloatArray, boxes: Dendrites) -> IntArray:
     """Return the class of the box with the largest response.
 
     In a tie, a box that holds the point wins, and otherwise the first class.
     """
-    root = boxes.root
+    winners = np.full(len(X), boxes.labels[0])
     if X.shape[1] == 0:
-        return np.full(len(X), boxes.labels[0])
-    local = RootBox(np.zeros_like(root.origin), root.size, root.rounding)
-    walls = np.hstack([local.positions(boxes.low), -local.positions(boxes.high)])
-    tolerance = 1e-11 * root.size.max() + root.rounding.max()
-    winners = np.empty(len(X), dtype=np.intp)
-    for block in row_blocks(len(X), max(walls.shape), 2**18):
-        # With the upper walls mirrored, the response is the least of ``point - wall``.
-        points = np.hstack([X[block] - root.origin, root.origin - X[block]])
-        row, box = contenders(points, walls, tolerance)
-        pairs = row_blocks(len(row), walls.shape[1])
-        response = np.concatenate([(points[row[p]] - walls[box[p]]).min(axis=1) for p in pairs])
-        starts = np.searchsorted(row, np.arange(len(points)))
-        tied = response >= np.maximum.reduceat(response, starts)[row] - tolerance
-        labels = np.where(tied, boxes.labels[box], boxes.labels.max())
-        winners[block] = np.minimum.reduceat(labels, starts)
-        row, box = row[response >= -tolerance], box[response >= -tolerance]
-        codes = root.codes(X[block][row])
-        holds = ((boxes.low[box] <= codes) & (codes < boxes.high[box])).all(axis=1)
-        winners[block][row[holds]] = boxes.labels[box[holds]]
+        return winners
+    for block in row_blocks(len(X), max(len(boxes.labels), 16 * X.shape[1], 2**13), 2**23):
+        offsets = X[block] - boxes.root.origin
+        points = np.concatenate([offsets, -offsets], axis=1)
+        row, box = boxes.index.contenders(points)
+        found, labels = winners[block], boxes.labels[box]
+        found[row] = labels
+        # Only where the contenders' classes differ are all the digits needed.
+        disputed = np.bincount(row, labels != found[row])[row] > 0
+        if disputed.any():
+            _settle(found, X[block], points, row[disputed], box[disputed], boxes)
     return winners
+
+
+def _settle(
+    found: IntArray,
+    X: FloatArray,
+    points: FloatArray,
+    row: IntArray,
+    box: IntArray,
+    boxes: Dendrites,
+) -> None:
+    """Write into ``found`` the class that wins each row, among the boxes paired with it."""
+    pairs = row_blocks(len(row), points.shape[1])
+    response = np.concatenate([(points[row[p]] - boxes.walls(box[p])).min(axis=1) for p in pairs])
+    best = np.full(len(X), -np.inf)
+    np.maximum.at(best, row, response)
+    tied = response >= best[row] - boxes.tolerance
+    found[row] = np.iinfo(found.dtype).max
+    np.minimum.at(found, row[tied], boxes.labels[box[tied]])
+    row, box = row[response >= -boxes.tolerance], box[response >= -boxes.tolerance]
+    codes = boxes.root.codes(X[row])
+    holds = ((boxes.low[box] <= codes) & (codes < boxes.high[box])).all(axis=1)
+    found[row[holds]] = boxes.labels[box[holds]]
