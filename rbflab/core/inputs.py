@@ -57,8 +57,16 @@ def require_finite(model: BaseEstimator, X: FloatArray) -> FloatArray:
     return X
 
 
+def _is_plain(X: Any) -> bool:
+    """Whether ``X`` is a table of floats already. scikit-learn takes long to find that out."""
+    return type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
+
+
 def training_arrays(model: BaseEstimator, X: Any, y: Any, **rules: Any) -> tuple[FloatArray, Any]:
     """Return finite training data; ``rules`` go to scikit-learn's ``validate_data``."""
+    rules["skip_check_array"] = (
+        _is_plain(X) and type(y) is np.ndarray and y.dtype.kind in "iu" and y.shape == (len(X),)
+    )
     X, y = validate_data(
         model, name_columns(X), y, dtype=np.float64, ensure_all_finite=False, **rules
     )
@@ -68,8 +76,8 @@ def training_arrays(model: BaseEstimator, X: Any, y: Any, **rules: Any) -> tuple
 def prediction_array(model: BaseEstimator, X: Any) -> FloatArray:
     """Return finite rows with the columns that the model was trained on."""
     X = match_columns(model, X)
-    X = validate_data(model, X, reset=False, dtype=np.float64, ensure_all_finite=False)
-    return require_finite(model, X)
+    rules = {"dtype": np.float64, "ensure_all_finite": False, "skip_check_array": _is_plain(X)}
+    return require_finite(model, validate_data(model, X, reset=False, **rules))
 
 
 def row_weights(sample_weight: Any, y: Any) -> FloatArray:

@@ -60,6 +60,40 @@ def test_lattice_equals_the_literal_one_across_scales_and_far_away(units, n_test
     np.testing.assert_array_equal(predicted, literal.lattice_predict(train, labels, rows))
 
 
+@pytest.mark.parametrize("n_features", [1, 2, 5, 30])
+@pytest.mark.parametrize("kind", ["normal", "heavy tails", "lopsided", "whole numbers"])
+def test_a_large_lattice_equals_trying_every_box(kind, n_features):
+    rng = np.random.default_rng(n_features)
+    shape = 2100, n_features
+    rows = {
+        "normal": rng.normal(size=shape),
+        "heavy tails": rng.standard_cauchy(shape),
+        "lopsided": rng.normal(size=shape) * np.logspace(-3, 3, n_features),
+        "whole numbers": rng.integers(4 + 3000 // n_features**5, size=shape) * 1.0,
+    }[kind]
+    model = LatticeClassifier(margin=0.5).fit(rows[:1000], rng.integers(4, size=1000))
+    assert model.n_dendrites_ > 256  # enough for several groups of boxes
+    boxes, expected = model.dendrites_, []
+    for x, code in zip(rows[900:], boxes.root.codes(rows[900:]), strict=True):
+        response = np.minimum(x - model.lower_, model.upper_ - x).min(axis=1)
+        tied = response >= response.max() - boxes.tolerance
+        holds = (response >= -boxes.tolerance) & ((boxes.low <= code) & (code < boxes.high)).all(1)
+        expected.append(model.box_classes_[holds if holds.any() else tied].min())
+    np.testing.assert_array_equal(model.predict(rows[900:]), expected)
+    assert model.predict(rows[-1:]) == expected[-1]
+
+
+@pytest.mark.parametrize("Model", [RBFClassifier, RBFRegressor, LatticeClassifier])
+def test_arrays_that_need_no_conversion_equal_lists(Model):
+    rows = np.asfortranarray(X[::-1])
+    model = Model().fit(rows, y[::-1])
+    converted = Model().fit(rows.tolist(), y[::-1].tolist())
+    np.testing.assert_allclose(model.predict(rows), converted.predict(rows.tolist()), atol=1e-7)
+    np.testing.assert_array_equal(rows, X[::-1])
+    with pytest.raises(ValueError, match="3 features"):
+        model.predict(X[:, :3])
+
+
 def test_dendrites_merge_into_the_largest_boxes():
     corners = np.indices((2, 2, 2)).reshape(3, -1).T
     assert LatticeClassifier(merge=False).fit(corners, corners[:, 0]).n_dendrites_ == 8
