@@ -24,16 +24,21 @@ def varying_columns(X: FloatArray) -> BoolArray:
     return np.ptp(X, axis=0) > 1e-14 * np.abs(X).max(axis=0)
 
 
+def _tied(scores: FloatArray) -> tuple[FloatArray, BoolArray]:
+    """Return each row's maximum, and mark the scores that only rounding separates from it."""
+    top = scores.max(axis=-1, keepdims=True)
+    return top, scores >= top - 1e-9 * np.abs(scores).max(axis=-1, keepdims=True)
+
+
 def level_ties(scores: FloatArray) -> FloatArray:
     """Raise to the row's maximum every score that only rounding separates from it."""
-    top = scores.max(axis=-1, keepdims=True)
-    tolerance = 1e-9 * np.abs(scores).max(axis=-1, keepdims=True)
-    return np.where(scores >= top - tolerance, top, scores)
+    top, tied = _tied(scores)
+    return np.where(tied, top, scores)
 
 
 def first_max(scores: FloatArray) -> IntArray:
-    """Return the position of each row's largest score; in a tie, the first."""
-    return level_ties(scores).argmax(axis=-1)
+    """Return the position of the largest of each row's finite scores; in a tie, the first."""
+    return _tied(scores)[1].argmax(axis=-1)
 
 
 def group_rows(rows: NDArray) -> tuple[IntArray, IntArray]:

@@ -133,8 +133,14 @@ class HiddenLayer:
             return X[:, :0]
         return (X - self.centers.mean(axis=0)) / self.widths.mean()
 
+    def design(
+        self, X: FloatArray, squared: FloatArray, out: FloatArray | None = None
+    ) -> FloatArray:
+        """Return the activations of rows whose squared distances are known."""
+        nodes = self.respond(squared, out)
+        return np.hstack([nodes, self.linear(X)]) if self.degree > 0 else nodes
+
     def activations(self, X: FloatArray) -> FloatArray:
         """Return the nodes' responses, then any columns of the linear term."""
         squared = self.squared(X)
-        nodes = self.respond(squared, out=squared)
-        return np.hstack([nodes, self.linear(X)]) if self.degree > 0 else nodes
+        return self.design(X, squared, out=squared)

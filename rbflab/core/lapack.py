@@ -39,7 +39,7 @@ def in_place(name: str, matrix: FloatArray) -> bool:
         raise ValueError("LAPACK needs a square matrix in Fortran order.")
     if not matrix.size:
         return True  # Some builds stop the process over a size of zero.
-    full_name = {"float32": "s", "float64": "d"}[matrix.dtype.name] + name
+    full_name = {"f": "s", "d": "d"}[matrix.dtype.char] + name
     if not (routine := _routine(full_name)):
         options = {"clean": False} if name == "potrf" else {}
         matrix[...], status = getattr(lapack, full_name)(matrix, lower=True, **options)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from time import perf_counter
 from typing import Any
 
@@ -63,7 +64,9 @@ def run_experiment(
     fits = partial(_estimators, models, seed, timed) if isinstance(models, Mapping) else models
     tasks = [(data, run) for data in study_sets(datasets, seed) for run in range(n_runs)]
     one_split = partial(_run_split, fits, seed, normalizations, pca)
-    return pd.DataFrame([row for rows in run_tasks(one_split, tasks, n_jobs) for row in rows])
+    rows, scores = zip(*run_tasks(one_split, tasks, n_jobs), strict=True)
+    table = pd.DataFrame(list(chain.from_iterable(rows)))
+    return table.assign(**{name: np.concatenate([s[name] for s in scores]) for name in scores[0]})
 
 
 def study_sets(
@@ -99,29 +102,33 @@ def count_nodes(model: Any) -> float:
 
 def _run_split(
     fits: Fits, seed: int, normalizations: Sequence[str], pca: bool, task: tuple[Dataset, int]
-) -> list[dict[str, Any]]:
+) -> tuple[list[dict[str, Any]], dict[str, NDArray]]:
+    """Return what tells each fit of a split from the others, and the columns of their scores."""
     data, run = task
     train, test = protocol.split(data, run, seed)
     y = protocol.class_codes(data)
     truth, numbers = y[test], protocol.encode(data.X, train, test, y)
-    class_sizes = np.bincount(truth)
-    row_weights = 100 / (class_sizes[truth] * np.count_nonzero(class_sizes))
-    rows = []
+    rows, right = [], []
     for normalization in normalizations:
         if normalization == "table":
             X_train, X_test = data.X.iloc[train], data.X.iloc[test]
         else:
             X_train, X_test = protocol.normalize(*numbers, normalization, pca)
         for columns, predicted in fits(X_train, y[train], X_test):
-            right = predicted == truth
-            correct = np.count_nonzero(right)
             rows.append(
                 {"dataset": data.name, "run": run, "normalization": normalization, **columns}
-                | {"n_train": len(train), "n_test": len(test), "correct": correct}
-                | {"accuracy": 100 * correct / len(test)}
-                | {"balanced_accuracy": round(float(row_weights[right].sum()), 10)}
             )
-    return rows
+            right.append(predicted == truth)
+    members = (truth[:, None] == np.unique(truth)).astype(float)
+    hits = np.reshape(right, (len(rows), len(test))) @ members
+    correct = hits.sum(axis=1).astype(int)
+    return rows, {
+        "n_train": np.full(len(rows), len(train)),
+        "n_test": np.full(len(rows), len(test)),
+        "correct": correct,
+        "accuracy": 100 * correct / len(test),
+        "balanced_accuracy": (100 * hits / members.sum(axis=0)).mean(axis=1).round(10),
+    }
 
 
 def _estimators(

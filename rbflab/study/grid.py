@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rbflab.core.arrays import FloatArray, IntArray, first_max, varying_columns
+from rbflab.core.arrays import FloatArray, IntArray, first_max, row_blocks, varying_columns
 from rbflab.core.errors import InputError, suggest
 from rbflab.core.parameters import ARRAY, COUNT, POSITIVE, check_parameters, function_name
 from rbflab.core.ridge import Moments
@@ -23,8 +23,8 @@ from rbflab.study.readings import READINGS, nearest_code
 ALIASES = {"n_iter": "iterations", "width_scale": "sigma"}
 # With any of these set, the weights or the scores are more than one ridge solve.
 NOT_SHARED = "refine", "tol", "class_weight", "fit_intercept"
-# For each setting of sigma, alpha and iterations: its nodes, best class and outputs per class.
-Results = Iterator[tuple[int, IntArray, Any]]
+# For each setting of sigma, alpha and iterations: its nodes, and the classes under each reading.
+Results = Iterator[tuple[int, IntArray]]
 
 
 @dataclass(frozen=True)
@@ -70,19 +70,25 @@ class Grid:
             shared &= str(settings["centers"]) != "ols" and not any(map(settings.get, NOT_SHARED))
             results = (self._together if shared else self._one_by_one)(settings, X, y, X_test)
             cells = product(self.sigmas, self.alphas, self.iterations)
-            for (sigma, alpha, k), (nodes, best, outputs) in zip(cells, results, strict=True):
+            for (sigma, alpha, k), (nodes, winners) in zip(cells, results, strict=True):
                 columns = {"iterations": k, "sigma": sigma, "alpha": alpha, **chosen}
-                for reading in self.readings:
-                    single = reading != "per_class"
-                    winners = nearest_code(outputs, reading == "centred") if single else best
-                    yield {**columns, "reading": reading, "nodes": nodes}, classes[winners]
+                for reading, predicted in zip(self.readings, classes[winners], strict=True):
+                    yield {**columns, "reading": reading, "nodes": nodes}, predicted
+
+    def _read(self, best: IntArray, outputs: FloatArray) -> IntArray:
+        """Return the classes under each reading, on an axis before that of the test rows."""
+        winners = [
+            best if reading == "per_class" else nearest_code(outputs, reading == "centred")
+            for reading in self.readings
+        ]
+        return np.stack(winners, axis=-2)
 
     def _one_by_one(self, settings: dict, X: FloatArray, y: IntArray, X_test: Any) -> Results:
         for sigma, alpha, k in product(self.sigmas, self.alphas, self.iterations):
             model = RBFClassifier(**settings | {"width_scale": sigma, "alpha": alpha, "n_iter": k})
             best = np.searchsorted(model.fit(X, y).classes_, model.predict(X_test))
             outputs = model.activations(X_test) @ model.coef_.T + model.intercept_
-            yield len(model.centers_), best, outputs
+            yield len(model.centers_), self._read(best, outputs)
 
     def _together(self, settings: dict, X: FloatArray, y: IntArray, X_test: Any) -> Results:
         varying = varying_columns(X)
@@ -94,22 +100,19 @@ class Grid:
         penalties = [alpha / k for alpha, k in product(self.alphas, self.iterations)]
         for sigma in self.sigmas:
             layer = replace(base, widths=sigma * base.widths)
-            design, test_design = layer.respond(to_train), None
-            if layer.degree > 0:
-                design = np.c_[design, layer.linear(X)]
-                test_design = np.c_[layer.respond(to_test), layer.linear(X_test)]
             trend = layer_trend(layer, len(X))
-            solved = Moments.of(design, targets, ones).solve_each(penalties, bool(trend), trend)
+            moments = Moments.of(layer.design(X, to_train), targets, ones)
+            solved = moments.solve_each(penalties, bool(trend), trend)
             coef, bias = (np.hstack(parts) for parts in zip(*solved, strict=True))
-            rows = relative(layer, to_test, coef, test_design)
             # With the classes first in memory, the maxima over them run along whole rows.
-            shape = len(penalties), targets.shape[1], len(X_test)
-            scores = np.ascontiguousarray(class_scores(rows, coef, bias).T).reshape(shape)
-            scores = scores.transpose(0, 2, 1)
-            outputs = scores * np.exp(rows[1])[:, None]
-            yield from zip(
-                [len(base.widths)] * len(solved), first_max(scores), outputs, strict=True
-            )
+            flat, log_top = np.empty((len(bias), len(X_test))), np.empty(len(X_test))
+            for rows in row_blocks(len(X_test), len(coef), 2**15):
+                design = layer.design(X_test[rows], to_test[rows]) if layer.degree > 0 else None
+                _, log_top[rows] = block = relative(layer, to_test[rows], coef, design)
+                flat[:, rows] = class_scores(block, coef, bias).T
+            scores = flat.reshape(len(penalties), -1, len(X_test)).transpose(0, 2, 1)
+            for winners in self._read(first_max(scores), scores * np.exp(log_top)[:, None]):
+                yield len(base.widths), winners
 
 
 def run_factorial(

@@ -6,7 +6,8 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.decomposition import PCA
+from scipy.linalg import svd
+from sklearn.utils.extmath import svd_flip
 
 from rbflab.core.arrays import varying_columns
 from rbflab.core.errors import InputError, suggest
@@ -92,10 +93,13 @@ def normalize(train: NDArray, test: NDArray, normalization: str, pca: bool = Tru
         unit[unit == 0] = 1.0
         train, test = (train - origin) / unit, (test - origin) / unit
     if pca and train.shape[1] > PCA_ABOVE:
-        fit = PCA(min(PCA_COMPONENTS, len(train)), svd_solver="full").fit(train)
+        # scikit-learn's PCA, without the checks that take longer than the decomposition.
+        mean = train.mean(axis=0)
+        _, lengths, axes = svd(train - mean, full_matrices=False)
+        axes = svd_flip(None, axes, u_based_decision=False)[1]
         # Beyond the data's rank a component is rounding noise, which the partition would split on.
-        axes = fit.components_[fit.singular_values_ > 1e-12 * fit.singular_values_[0]].T
-        train, test = (train - fit.mean_) @ axes, (test - fit.mean_) @ axes
+        axes = axes[lengths > 1e-12 * lengths[0]][:PCA_COMPONENTS].T
+        train, test = (train - mean) @ axes, (test - mean) @ axes
     return train, test
 
 
