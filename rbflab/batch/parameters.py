@@ -10,20 +10,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-import yaml
-
 from rbflab.batch.notebook import Notebook
 from rbflab.core.errors import InputError, suggest
-
-WORDS = {"true": True, "false": False, "null": None, "none": None}
-# Tried in this order, so that text comes last where a list's defaults mix types.
-KINDS: dict[type, str] = {
-    bool: "true or false",
-    type(None): "null",
-    int: "a whole number",
-    float: "a number",
-    str: "text",
-}
+from rbflab.study.parameters import KINDS, as_names, parse, unbracketed
 
 
 def check_names(names: Iterable[str], notebooks: list[Notebook]) -> None:
@@ -59,13 +48,13 @@ def _like(value: Any, examples: list[Any]) -> Any:
     lists = [example for example in examples if isinstance(example, list | tuple | set)]
     mappings = [example for example in examples if isinstance(example, dict)]
     kinds = [kind for kind in KINDS if kind in map(type, examples)]
-    if isinstance(value, str) and str not in kinds and value.startswith(("[", "{")):
+    if isinstance(value, str) and str not in kinds:
         try:
-            value = yaml.load(value, yaml.BaseLoader)
-        except yaml.YAMLError:
+            value = unbracketed(value)
+        except InputError:
             raise ValueError("matching brackets and quotes") from None
-    elif isinstance(value, str) and lists and not kinds:
-        value = [item.strip() for item in value.split(",") if item.strip()]
+    if isinstance(value, str) and lists and not kinds:
+        value = as_names(value)
 
     if isinstance(value, list) and (lists or not examples):
         if lists and all(lists) and not value:
@@ -78,9 +67,8 @@ def _like(value: Any, examples: list[Any]) -> Any:
     if isinstance(value, str):
         if not examples:
             return _guess(value)
-        for kind in kinds:
-            with suppress(ValueError):
-                return _parse(value, kind)
+        with suppress(ValueError):
+            return parse(value, kinds)
     raise ValueError(" or ".join(map(KINDS.__getitem__, kinds)) or ("a list" if lists else "a map"))
 
 
@@ -94,15 +82,8 @@ def _examples(key: Any, mappings: list[dict[Any, Any]]) -> list[Any]:
     return others if len(set(map(type, others))) == 1 else []
 
 
-def _parse(text: str, kind: type) -> Any:
-    value = kind(text) if kind in (int, float, str) else WORDS.get(text.lower(), text)
-    if type(value) is not kind:
-        raise ValueError
-    return value
-
-
 def _guess(text: str) -> Any:
     """With no default to go by, JSON's strict rules decide: ``007`` and ``no`` stay text."""
     with suppress(ValueError):
         return json.loads(re.sub(r"^(-?)\.(?=\d)", r"\g<1>0.", text))  # .5 is a number too.
-    return WORDS.get(text.lower(), text)
+    return parse(text, [bool, type(None), str])

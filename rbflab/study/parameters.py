@@ -1,4 +1,4 @@
-"""A notebook's parameters, in whichever form papermill delivers them.
+"""Typed text as values: a notebook's parameters, in whichever form they are delivered.
 
 ``papermill -p`` gives a list as the text ``iris,wine`` and a list of one as a bare value, and its
 YAML reads ``1e-3`` as text.
@@ -13,21 +13,34 @@ import yaml
 from rbflab.core.errors import InputError
 
 WORDS = {"true": True, "false": False, "null": None, "none": None}
+# Tried in this order, so that text comes last.
+KINDS: dict[type, str] = {
+    bool: "true or false",
+    type(None): "null",
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+}
+
+
+def parse(text: str, kinds: Iterable[type]) -> Any:
+    """Return the text's value as the first of ``kinds`` that it spells, or raise ValueError."""
+    for kind in kinds:
+        with suppress(ValueError):
+            value = kind(text) if kind in (int, float, str) else WORDS.get(text.lower(), text)
+            if type(value) is kind:
+                return value
+    raise ValueError(text)
 
 
 def as_value(value: Any) -> Any:
     """Return the number, truth value or None that a text spells, or else the value as it is."""
-    if not isinstance(value, str):
-        return value
-    for kind in int, float:
-        with suppress(ValueError):
-            return kind(value)
-    return WORDS.get(value.lower(), value)
+    return parse(value, KINDS) if isinstance(value, str) else value
 
 
 def as_names(value: Any) -> list[Any]:
     """Return a list whose items stay as they were typed."""
-    value = _unbracketed(value)
+    value = unbracketed(value)
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()]
     return list(value) if isinstance(value, Iterable) else [value]
@@ -40,7 +53,7 @@ def as_list(value: Any) -> list[Any]:
 
 def as_factors(value: Any) -> dict[str, list[Any]]:
     """Return a mapping from each factor's name to the list of its levels."""
-    if not isinstance(factors := _unbracketed(value), Mapping) or not factors:
+    if not isinstance(factors := unbracketed(value), Mapping) or not factors:
         raise InputError(
             f"factors is {value!r}. Map each name to its levels, as in "
             "'{sigma: [1, 2, 4], normalization: [raw, zscore]}'."
@@ -48,7 +61,8 @@ def as_factors(value: Any) -> dict[str, list[Any]]:
     return {name: as_list(levels) for name, levels in factors.items()}
 
 
-def _unbracketed(value: Any) -> Any:
+def unbracketed(value: Any) -> Any:
+    """Read a text in brackets as a list or a mapping, whose items stay text."""
     if not (isinstance(value, str) and value.lstrip().startswith(("[", "{"))):
         return value
     try:
