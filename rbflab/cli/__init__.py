@@ -1,6 +1,9 @@
 """The ``rbflab`` command. Each subcommand imports what it needs, so that help is instant."""
 
+import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +60,17 @@ def role_options(command: Any) -> Any:
     return command
 
 
+@contextmanager
+def importing() -> Iterator[None]:
+    """Hide what is imported from the garbage collector, whose searches took a third of a start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 class Commands(click.Group):
     """Commands whose expected failures are one line, with no traceback."""
 
@@ -105,7 +119,8 @@ def reproduce(parameters: tuple[tuple[str, str], ...], **options: Any) -> None:
     rbflab reproduce 3 5 -p datasets iris,wine -p n_runs 5
     rbflab reproduce 3 -p datasets iris,mine.csv:outcome
     """
-    from rbflab.batch.results import reproduce
+    with importing():
+        from rbflab.batch.results import reproduce
 
     click.echo(f"Open {reproduce(parameters=dict(parameters), **options)}")
 
@@ -128,7 +143,8 @@ def sweep(grid: Path, out: Path | None, jobs: int | None, scheduler: str | None)
       seed: [0, 1, 2]
       datasets: [[iris], [wine, glass]]
     """
-    from rbflab.batch.sweep import sweep
+    with importing():
+        from rbflab.batch.sweep import sweep
 
     click.echo(f"Open {sweep(grid, out or RESULTS / f'sweep-{grid.stem}', jobs, scheduler)}")
 
@@ -151,7 +167,8 @@ def init(folder: Path) -> None:
 @role_options
 def fit(data: Path, target: str, model: Path, **options: Any) -> None:
     """Fit an automatic network to a table, and save it."""
-    from rbflab.cli.fitting import fit_file
+    with importing():
+        from rbflab.cli.fitting import fit_file
 
     click.echo(fit_file(data, target, model, **options), err=True)
 
@@ -174,7 +191,8 @@ def fit(data: Path, target: str, model: Path, **options: Any) -> None:
 )
 def predict(model: Path, data: Path, out: Path | None, level: float, threshold: str | None) -> None:
     """Add a saved model's predictions to a table."""
-    from rbflab.cli.predicting import predict_file
+    with importing():
+        from rbflab.cli.predicting import predict_file
 
     click.echo(predict_file(model, data, out, level, threshold), err=True)
 
@@ -189,8 +207,9 @@ def predict(model: Path, data: Path, out: Path | None, level: float, threshold: 
 @jobs_option
 def report(data: Path, target: str, out: Path | None, jobs: int | None, **options: Any) -> None:
     """Write a page on how well a column can be predicted."""
-    from rbflab.batch.results import report, report_folder
-    from rbflab.report.table import read_for_report
+    with importing():
+        from rbflab.batch.results import report, report_folder
+        from rbflab.report.table import read_for_report
 
     # Bad input is refused before a notebook starts.
     name = str(read_for_report(data, target, **options).y.name)
