@@ -3,6 +3,8 @@
 A kernel's own watchdog leaves its workers behind, and cannot act while a cell holds the GIL.
 """
 
+import atexit
+import gc
 import json
 import os
 import shutil
@@ -18,6 +20,7 @@ import psutil
 from rbflab.study import channel
 
 KERNEL = "from rbflab.batch.guard import kernel; kernel()"
+BUNDLED = "RBFLAB_BUNDLED"
 GROUPS = hasattr(os, "killpg")  # Windows has no process groups to signal.
 
 
@@ -53,7 +56,7 @@ def guard(runner: int, kernel_arguments: list[str]) -> None:
 
 def kernel() -> None:
     """Be an IPython kernel that tells the runner which files it opens for writing."""
-    from ipykernel.kernelapp import launch_new_instance
+    from ipykernel.kernelapp import IPKernelApp
 
     seen: set[str] = set()
     ours = str(Path.cwd()), os.environ[channel.FOLDER]
@@ -66,7 +69,14 @@ def kernel() -> None:
                 channel.send("wrote", json.dumps(path) + "\n", append=True)
 
     sys.addaudithook(watch)
-    launch_new_instance()
+    app = IPKernelApp.instance()
+    app.initialize()
+    # Searching the libraries' objects for garbage takes half a second, most of it on the way out.
+    # A user's notebook may need that to close a file.
+    if os.environ[BUNDLED]:
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
+    app.start()
 
 
 if __name__ == "__main__":

@@ -47,6 +47,7 @@ class Job:
     label: str = ""
     index: str = "../../../index.html"  # The results page, as seen from the run's own folder.
     checksum: Callable[[Path], str] = checksum
+    own_page: bool = True  # Whether a run that succeeds leaves a page in its own folder.
 
     def __post_init__(self) -> None:
         self.label = self.label or self.notebook.name

@@ -18,9 +18,11 @@ from jupyter_client.kernelspec import KernelSpec
 from papermill.execute import ERROR_MARKER_TAG
 from papermill.translators import PythonTranslator
 
+from rbflab.batch.guard import BUNDLED
 from rbflab.batch.job import Job
 from rbflab.batch.notebook import tagged
 from rbflab.batch.page import notebook_page
+from rbflab.bundle import bundled
 from rbflab.study import channel
 
 CORE_LIMITS = [
@@ -41,6 +43,7 @@ def execute(job: Job, folder: Path, private: Path, cores: int, scheduler: str) -
     environment |= {
         channel.FOLDER: str(private),
         channel.SCHEDULER: scheduler,
+        BUNDLED: "yes" * (job.notebook.path.parent == bundled("notebooks")),
         # The user's IPython start-up files and plotting backend must not change the results.
         "IPYTHONDIR": str(private),
         "MPLBACKEND": "module://matplotlib_inline.backend_inline",
@@ -81,7 +84,8 @@ def execute(job: Job, folder: Path, private: Path, cores: int, scheduler: str) -
         json.dumps(job.arguments, default=repr)
     )
     nbformat.write(notebook, folder / "notebook.ipynb")
-    (folder / "notebook.html").write_bytes(notebook_page(job, notebook, job.index, {}))
+    if failure or job.own_page:
+        (folder / "notebook.html").write_bytes(notebook_page(job, notebook, job.index, {}))
     return {
         "title": job.notebook.title,
         "error": failure,

@@ -84,6 +84,8 @@ def _produce(
     title: str,
     **facts: str,
 ) -> Path:
+    for job in jobs:
+        job.own_page = False  # It is written with the index, when its links are known.
     with claim(out, command, jobs) as folder:
         folder.manifest |= facts
         folder.check_free(name for job in jobs for name in _own_files(job.notebook.name))

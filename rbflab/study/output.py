@@ -79,11 +79,17 @@ class Output:
     def figure(self, fig: Figure, name: str, caption: str) -> None:
         """Save ``name.png`` and ``name.pdf``, the same in every run; show it with its caption."""
         undated = {"png": {"Software": None}, "pdf": {"CreationDate": None}}
-        for kind, metadata in undated.items():
-            # Journals refuse Matplotlib's default Type 3 fonts.
-            with atomic_write(self._path(name, kind)) as path, plt.rc_context({"pdf.fonttype": 42}):
-                fig.savefig(path, format=kind, dpi=150, bbox_inches="tight", metadata=metadata)
-            fig.set_layout_engine("none")  # The PDF reuses the layout, which is slow to find.
+        plain: dict = {"figure.constrained_layout.use": False, "figure.autolayout": False}
+        # Journals refuse Matplotlib's default Type 3 fonts.
+        with plt.rc_context({"pdf.fonttype": 42, **plain}):
+            # Left to `savefig`, the layout and the frame would be found again for each file.
+            fig.set_dpi(150)
+            fig.draw_without_rendering()
+            fig.set_layout_engine(None)
+            frame = fig.get_tightbbox().padded(0.1)
+            for kind, metadata in undated.items():
+                with atomic_write(self._path(name, kind)) as path:
+                    fig.savefig(path, format=kind, dpi=150, bbox_inches=frame, metadata=metadata)
         width = round(100 * fig.get_figwidth())
         plt.close(fig)
         display(Image(self._path(name, "png").read_bytes(), width=width, alt=caption))

@@ -57,7 +57,9 @@ def progress(total: int) -> Iterator[Callable[[int], None]]:
 
     def report(done: int) -> None:
         nonlocal drawn
-        channel.send("progress", f"task {done}/{total}")
+        # On a busy disk, a write takes as long as a quick task.
+        if done % (1 + total // 50) == 0:
+            channel.send("progress", f"task {done}/{total}")
         if watched and time.monotonic() - drawn >= BAR_SECONDS:
             html = f'<progress value="{done}" max="{total}"></progress> {done} of {total} tasks'
             (bar.update if drawn > start else bar.display)({"text/html": html}, raw=True)
