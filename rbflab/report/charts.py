@@ -1,6 +1,7 @@
 """Charts that carry a user's labels. They are HTML, so the browser draws any script and wraps."""
 
 import json
+from base64 import b64encode
 from collections.abc import Mapping
 from html import escape
 
@@ -41,14 +42,19 @@ def curve(values: pd.Series, unit: str, span: tuple[float, float]) -> str:
     x = np.asarray((values.index - values.index[0]) / (values.index[-1] - values.index[0]))
     y = (values.to_numpy().clip(*span) - span[0]) / ((span[1] - span[0]) or 1)
     points = " ".join(f"{2 + 236 * a:.1f},{98 - 96 * b:.1f}" for a, b in zip(x, y, strict=True))
+    svg = (
+        '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 240 100">'
+        f'<polyline points="{points}" fill="none" stroke="{INK}" stroke-width="2"/></svg>'
+    )
     ends = "display:flex;justify-content:space-between"
     return (
         f'<div style="display:grid;grid-template-columns:auto 1fr;gap:0 .4em;{SOFT}">'
         f'<div style="{ends};flex-direction:column;text-align:right">'
         f"<span>{amount(span[1], 9)}{unit}</span><span>{amount(span[0], 9)}{unit}</span></div>"
-        '<svg viewBox="0 0 240 100" role="img" style="border:solid #aab;border-width:0 0 1px 1px" '
-        f'aria-label="From {amount(values.iloc[0])} to {amount(values.iloc[-1])}{unit}">'
-        f'<polyline points="{points}" fill="none" stroke="{INK}" stroke-width="2"/></svg>'
+        # An image, since JupyterLab removes inline SVG from a notebook that it has not run itself.
+        f'<img src="data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}" '
+        'style="width:100%;border-left:1px solid #aab;border-bottom:1px solid #aab" '
+        f'alt="From {amount(values.iloc[0])} to {amount(values.iloc[-1])}{unit}">'
         f'<span></span><div style="{ends}"><span>{_text(values.index[0])}</span>'
         f"<span>{_text(values.index[-1])}</span></div></div>"
     )

@@ -129,7 +129,7 @@ def test_a_report_answers_each_question_first():
     opening = page[: page.index("<h2>")]
     for phrase in ["Predicting y in t.csv", "For a new", "For a later period", "For more rows"]:
         assert phrase in opening
-    assert "<svg" in page
+    assert "data:image/svg+xml" in page
     worst = pd.read_csv("results/report-t/figures/report_worst.csv").iloc[0]
     line = Path("t.csv").read_text().splitlines()[int(worst["line"]) - 1]
     assert float(line.rpartition(",")[2]) == worst["true"]
