@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import groupby, product, takewhile
 from typing import Any
 from urllib.parse import quote
 
@@ -36,6 +36,7 @@ class Section:
     entry: dict[str, Any]
     question: str = ""
     body: list[Block] = field(default_factory=list)
+    appendix: list[Block] = field(default_factory=list)
     summary: list[Block] = field(default_factory=list)
     limits: list[Block] = field(default_factory=list)
     cited: set[str] = field(default_factory=set)
@@ -54,10 +55,15 @@ def sections(entries: dict[str, Any], cells: dict[str, list[NotebookNode]]) -> l
     return found_sections
 
 
-def repeats_together(verdicts: list[dict[str, str]]) -> list[dict[str, str]]:
-    """Order verdicts so that "A claim (confirmation)" follows "A claim"."""
-    claims = [re.sub(r"\.?( \([^()]*\))?\.?$", "", row["claim"]) for row in verdicts]
-    return [verdicts[i] for i in sorted(range(len(claims)), key=lambda i: claims.index(claims[i]))]
+def by_claim(verdicts: list[dict[str, str]]) -> dict[str, list[dict[str, str]]]:
+    """Gather "A", "A, read otherwise" and "A (again)" under "A", and name the ``test`` of each."""
+    claims = [row["claim"].rstrip(".") for row in verdicts]
+    gathered = defaultdict(list)
+    for claim, row in zip(claims, verdicts, strict=True):
+        stem = min((c for c in claims if f"{claim},".startswith((f"{c},", f"{c} ("))), key=len)
+        test = re.sub(r"^, |^ \((.*)\)$", r"\1", claim.removeprefix(stem))
+        gathered[stem].append(row | {"test": test})
+    return gathered
 
 
 def _fill(section: Section, cells: list[NotebookNode], links: dict[str, str]) -> None:
@@ -78,9 +84,16 @@ def _fill(section: Section, cells: list[NotebookNode], links: dict[str, str]) ->
     for part in parts:
         wanted = any(role or block["kind"] not in ("heading", "prose") for role, block in part)
         if wanted or part is parts[0] or (part is parts[-1] and len(part) > 1):
-            section.body += [block for _, block in part]
-            if part[0][1]["kind"] == "heading" and part[0][1].get("detail"):
-                section.body.append({"kind": "end of detail"})
+            _place(section, [block for _, block in part])
+
+
+def _place(section: Section, part: list[Block]) -> None:
+    """Send a part's details to the appendix and the rest to the body, each under its heading."""
+    heading = [block for block in part[:1] if block["kind"] == "heading"]
+    whole = any(block.get("detail") for block in heading)
+    for detail, place in (False, section.body), (True, section.appendix):
+        blocks = [b for b in part[len(heading) :] if bool(whole or b.get("detail")) == detail]
+        place += heading + blocks if blocks else []
 
 
 def _gist(answer: list[Block]) -> list[Block]:
@@ -101,7 +114,7 @@ def _blocks(
     for cell in cells[:1] if unplaced else cells:
         tag = next((role for role in ROLES if role in cell.metadata.get("tags", [])), "")
         detail = {"detail": "detail" in cell.metadata.get("tags", [])}
-        for item in results[cell.get("id")]:
+        for item in _notes_joined(results[cell.get("id")]):
             item |= detail
             # A heading alone hides no result.
             yield tag or ("page" if inner in ("", "no-page") else inner), item
@@ -111,6 +124,7 @@ def _blocks(
         section.cited |= relink(soup, links)
         for image in soup.select("img:not([src^='data:'])"):
             image.replace_with(str(image.get("alt", "")))
+        words = {} if soup.select("h2, h3") else detail  # A heading takes the tag for its part.
         for element in soup.find_all(recursive=False):
             text = element.get_text().strip()
             if element.name in ("h2", "h3"):
@@ -123,8 +137,19 @@ def _blocks(
             elif cell is cells[0] and not section.question and _is_question(element):
                 section.question = element.select("strong")[0].decode_contents()
             elif element.name != "h1" and not SIGNPOST.match(text):
-                yield tag or inner, {"kind": "prose", "html": str(element)}
+                yield tag or inner, {"kind": "prose", "html": str(element)} | words
     yield from (("page", item) for item in unplaced)
+
+
+def _notes_joined(items: list[Block]) -> Iterator[Block]:
+    """Make one paragraph of the notes that follow each other. A warning stands alone."""
+    for plain, alike in groupby(items, lambda item: item["kind"] == "note" and not _warns(item)):
+        found = list(alike)
+        yield from [found[0] | {"text": " ".join(n["text"] for n in found)}] if plain else found
+
+
+def _warns(note: Block) -> bool:
+    return note["text"].lower().startswith("warning")
 
 
 def _is_question(element: Tag) -> bool:
@@ -134,10 +159,12 @@ def _is_question(element: Tag) -> bool:
 def _number(section: Section) -> None:
     """Label the tables and figures. One that has a number, such as the paper's, keeps it."""
     counts: Counter[str] = Counter()
-    for block in section.summary + section.body + section.limits:
+    main = section.summary + section.body + section.limits
+    for prefix, block in [*product([""], main), *product(["A"], section.appendix)]:
         if (kind := block["kind"]) in ("table", "figure"):
             if own := OWN_NUMBER.match(block["caption"]):
                 block.update(label=own[1], caption=block["caption"][own.end() :])
             else:
-                counts[kind] += 1
-                block["label"] = f"{kind.title()} {section.number}.{counts[kind]}"
+                stem = f"{kind.title()} {prefix}{section.number}"
+                counts[stem] += 1
+                block["label"] = f"{stem}.{counts[stem]}"

@@ -136,7 +136,8 @@ def _publish(folder: Folder, runs: list[Run], title: str) -> Path:
     if template == "reproduce.html":
         cells = {name: _cells(read(f"notebooks/{name}.ipynb")) for name in sections}
         context["paper"] = paper.sections(sections, cells)
-        context["verdicts"] = [{"source": ""} | row for row in paper.repeats_together(verdicts)]
+        context["verdicts"] = [{"source": ""} | row for row in verdicts]
+        context["by_claim"] = paper.by_claim
         judges = {row["notebook"] for row in verdicts if row.get("source") == "paper"}
         context["replication"] = bool(judges & bundled_notebooks().keys())
     new[INDEX] = render(template, **context)

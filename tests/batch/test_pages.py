@@ -161,12 +161,14 @@ def test_a_run_that_judges_the_paper_has_its_method_and_limits():
     nbformat.write(new_notebook(cells=[lesson]), "00_lesson.ipynb")
     succeed("reproduce", "03_accuracy.ipynb", "00_lesson.ipynb")
     page = read(Path("results/index.html"))
-    assert texts(page, "#appendix ~ details p") == ["Learn this."]
-    assert "0.50" in texts(page, "#table-halves details:not([open]) td")
-    assert page.select("#table-halves > figcaption")
-    assert texts(page, "details.part h3") == ["Design"]
-    assert page.select("details.part math")
-    assert not page.select("details.part figure")
+    assert texts(page, "#appendix ~ details:not([open]) p:not(.soft)") == ["Learn this."]
+    appendix = "#details ~ details:not([open]) #details-03_accuracy"
+    assert texts(page, f"{appendix} h3") == ["Design", "Results"]
+    assert page.select(f"{appendix} math")
+    assert "0.50" in texts(page, f"{appendix} #table-halves td")
+    assert texts(page, "nav details li a") == ["Figure A3.1", "Table 2", "Table A3.1"]
+    assert "Before the table." in texts(page, "body > p")
+    assert page.select("#method ~ ol math")
     assert "replication" in page.h1.text
     assert page.select("#method-where-the-paper-is-silent ~ table td")
     assert "not available" in texts(page, "#limits + p")[0]
@@ -179,10 +181,39 @@ def test_the_summary_of_a_changed_run_does_not_quote_the_default_one():
         assert [block["html"] for block in section.summary] == summary
 
 
-def test_a_repeated_claim_follows_its_first_test():
-    claims = ["A.", "A, read otherwise", "B", "A (confirmation)"]
-    rows = paper.repeats_together([{"claim": claim} for claim in claims])
-    assert [claims.index(row["claim"]) for row in rows] == [0, 3, 1, 2]
+def test_the_tests_of_one_claim_share_a_row():
+    claims = ["A.", "A, read otherwise", "AB", "B, so C", "A (again)", "A, read otherwise (again)"]
+    gathered = paper.by_claim([{"claim": claim} for claim in claims])
+    assert {claim: [row["test"] for row in rows] for claim, rows in gathered.items()} == {
+        "A": ["", "read otherwise", "again", "read otherwise (again)"],
+        "AB": [""],
+        "B, so C": [""],
+    }
+
+
+def test_a_detail_moves_alone_unless_it_has_a_heading():
+    detail = {"tags": ["detail"]}
+    cells = [
+        new_markdown_cell("## Design\n\nMain."),
+        new_markdown_cell("Aside.", metadata=detail),
+        new_markdown_cell("Still main.\n\n## Rules\n\nSmall print.", metadata=detail),
+        new_markdown_cell("More of it."),
+    ]
+    (section,) = paper.sections({"n": {"items": [], "changed": {}}}, {"n": cells})
+    body, appendix = (
+        [block["html"].removeprefix("<p>").removesuffix("</p>") for block in blocks]
+        for blocks in (section.body, section.appendix)
+    )
+    assert body == ["Design", "Main.", "Still main."]
+    assert appendix == ["Design", "Aside.", "Rules", "Small print.", "More of it."]
+
+
+def test_a_cells_notes_make_one_paragraph_and_a_warning_its_own():
+    cell = new_code_cell("", metadata={"tags": ["summary"]})
+    notes = ["One.", "Two.", "Warning: three.", "Four."]
+    items = [{"kind": "note", "cell": cell.id, "text": text} for text in notes]
+    (section,) = paper.sections({"n": {"items": items, "changed": {}}}, {"n": [cell]})
+    assert [block["text"] for block in section.summary] == ["One. Two.", *notes[2:]]
 
 
 def test_a_broken_formula_stays_as_typed():

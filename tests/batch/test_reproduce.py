@@ -39,7 +39,7 @@ def test_results_page_and_manifest():
 
     page = (out / "index.html").read_text(encoding="utf-8")
     picture = base64.b64encode((out / "figures/picture.png").read_bytes()).decode()
-    parts = ["It works", "notebooks/study.html", "<p>&lt;script&gt;", picture, ">1.23<"]
+    parts = ["It works", "<p>&lt;script&gt;", picture, ">1.23<", "notebooks/study.html"]
     assert sorted(parts, key=page.index) == parts
     assert "<script" not in page
     assert "http:" not in page and "https:" not in page
