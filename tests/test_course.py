@@ -42,7 +42,28 @@ def test_each_lesson_leads_to_the_next_on_the_start_page():
     assert [links(prose(name).partition("**Next:**")[2])[0] for name in LESSONS] == route[1:]
 
 
-@pytest.mark.parametrize("name", LESSONS)
+@pytest.mark.parametrize("name", bundled_notebooks())
+def test_a_notebook_says_what_it_needs_and_where_to_go_next(name):
+    assert "**Needs**" in read(name).cells[0].source and "**Takes**" in read(name).cells[0].source
+    assert any(link.endswith(".ipynb") for link in links(prose(name).rpartition("Next")[2]))
+
+
+def test_each_study_leads_to_the_next_and_computes_its_summary():
+    route = links(prose("start").partition("| Study |")[2].partition("## ")[0])
+    studies = [link.removesuffix(".ipynb") for link in route]
+    assert [links(prose(name).partition("## Next")[2])[0] for name in studies[:-1]] == route[1:]
+    for name in studies:
+        assert [cell.cell_type for cell in read(name).cells if tagged(cell, "summary")] == ["code"]
+
+
+@pytest.mark.parametrize("name", bundled_notebooks())
+def test_the_manual_lists_every_parameter(name):
+    manual = (bundled("docs") / "studies.md").read_text(encoding="utf-8")
+    (cell,) = [cell for cell in read(name).cells if tagged(cell, "parameters")]
+    assert not [p for p in re.findall(r"(?m)^(\w+) =", cell.source) if f"`{p}`" not in manual]
+
+
+@pytest.mark.parametrize("name", [*LESSONS, "10_survey"])
 def test_every_exercise_has_a_folded_solution_that_checks_itself(name):
     numbers = re.findall(r"^\*\*(\d+)\. ", prose(name).partition("## Exercises")[2], re.MULTILINE)
     solutions = [cell for cell in read(name).cells if cell.source.startswith("# Solution")]
@@ -50,6 +71,7 @@ def test_every_exercise_has_a_folded_solution_that_checks_itself(name):
     for cell in solutions:
         assert tagged(cell, "folded") and cell.metadata.jupyter.source_hidden
         assert "assert " in cell.source and "NBVAL_" not in cell.source
+        assert not cell.outputs  # An output is not folded, so it would give the answer away.
 
 
 def test_a_page_folds_the_code_and_leaves_its_picture():

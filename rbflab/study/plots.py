@@ -159,8 +159,9 @@ def _level(level: object) -> str:
     return f"{level:g}" if isinstance(level, float) else label(level)
 
 
-def _level_axis(ax: Axes, levels: Sequence[object]) -> None:
-    names = list(map(_level, levels))
+def _level_axis(ax: Axes, levels: Sequence[Any]) -> None:
+    short = {1 / n: f"1/{n}" for n in (2, 4, 8, 16)}  # As decimals, these run into each other.
+    names = [short.get(level) or _level(level) for level in levels]
     ax.set_xticks(range(len(names)), names)
     if sum(map(len, names)) > 28:
         plt.setp(ax.get_xticklabels(), rotation=20, ha="right")
@@ -177,6 +178,7 @@ def dots(table: pd.DataFrame, logarithmic: Sequence[str] = ()) -> Figure:
             text = f"{value:,.{int(value < 100)}f}"
             ax.annotate(text, (value, row), (6, 0), textcoords="offset points", va="center")
         ax.margins(x=0.22)
+        ax.xaxis.set_major_formatter("{x:,g}")
         ax.tick_params(which="minor", labelbottom=False)
     axes[0, 0].set_yticks(range(len(table)), map(label, table.index))
     axes[0, 0].set_ylim(len(table) - 0.5, -0.5)
