@@ -5,6 +5,8 @@ from itertools import product
 
 import numpy as np
 
+from rbflab.lab.refine import SPRING
+
 
 def partition(X, y, margin=0.1):
     """Return the leaves as (rows, lower, upper), in exact arithmetic, trying all 2^n children."""
@@ -97,3 +99,16 @@ def forward_selection(design, targets, n_centers, penalty):
         free = [j for j in range(design.shape[1]) if j not in chosen]
         chosen.append(min(free, key=lambda j: error([*chosen, j])))
     return chosen
+
+
+def kaufman_jacobian(problem, theta):
+    """Return the derivatives of a refinement's residuals, with a row for each row and output."""
+    design, slopes, coef, _ = problem.evaluate(theta)
+    direct = np.einsum("jip,jk->ikjp", slopes, coef[: len(slopes)]).reshape(len(design), -1)
+    if problem.intercept:
+        design, direct = (a - np.average(a, 0, problem.weights) for a in (design, direct))
+    design, direct = (a * np.sqrt(problem.weights)[:, None] for a in (design, direct))
+    gram = design.T @ design + problem.penalty * np.eye(design.shape[1])
+    absorbed = np.linalg.solve(gram, design.T @ direct)
+    rest = np.vstack([direct - design @ absorbed, -np.sqrt(problem.penalty) * absorbed])
+    return np.vstack([rest.reshape(-1, len(theta)), np.sqrt(SPRING) * np.eye(len(theta))])

@@ -18,7 +18,7 @@ from rbflab.core.basis import HiddenLayer, clamped_exp
 from rbflab.core.folds import deal_folds
 from rbflab.core.memory import require_memory
 from rbflab.core.radial import respond
-from rbflab.core.ridge import Moments, solve_ridge
+from rbflab.core.ridge import Moments, cholesky, solve_ridge
 from rbflab.core.sample import Sample
 
 # The cost of moving a node by one width, in rows' worth of the targets' variance.
@@ -93,17 +93,21 @@ class Refinement:
         gradient = 2 * ((pull[:, None] @ slopes).ravel() + SPRING * theta)
         return float((self._stack(theta, coef, errors) ** 2).sum()), gradient
 
-    def jacobian(self, theta: FloatArray) -> FloatArray:
-        """Return Kaufman's Jacobian: the part of each slope that new weights cannot absorb."""
-        require_memory(5 * (self.targets.size + len(theta)) * len(theta), "Levenberg-Marquardt")
+    def curvature(self, theta: FloatArray) -> FloatArray:
+        """Return ``J'J`` for Kaufman's Jacobian: the part of each slope that weights cannot absorb.
+
+        An output only scales a node's slopes by its weight, so all outputs cost as much as one.
+        """
+        require_memory(5 * (len(self.targets) + len(theta)) * len(theta), "Levenberg-Marquardt")
         design, slopes, coef, _ = self.evaluate(theta)
-        direct = np.einsum("jip,jk->ikjp", slopes, coef[: len(slopes)]).reshape(len(design), -1)
+        direct = np.hstack(list(slopes))
         if self.intercept:
             design, direct = (a - np.average(a, 0, self.weights) for a in (design, direct))
         design, direct = (a * np.sqrt(self.weights)[:, None] for a in (design, direct))
         absorbed = solve_ridge(design.T @ design, design.T @ direct, self.penalty)
-        rest = np.vstack([direct - design @ absorbed, -np.sqrt(self.penalty) * absorbed])
-        return np.vstack([rest.reshape(-1, len(theta)), np.sqrt(SPRING) * np.eye(len(theta))])
+        rest = np.vstack([direct - design @ absorbed, np.sqrt(self.penalty) * absorbed])
+        scales = np.repeat(coef[: len(slopes)], self.shape[1], axis=0)
+        return (rest.T @ rest) * (scales @ scales.T) + SPRING * np.eye(len(theta))
 
     def run(
         self, method: str, n_steps: int, enough: Callable[[FloatArray], bool] = lambda theta: False
@@ -128,11 +132,21 @@ def _by_gradient(problem: Refinement, theta: FloatArray, visit: Callable) -> Non
 
 
 def _by_marquardt(problem: Refinement, theta: FloatArray, visit: Callable) -> None:
+    # MINPACK is slow on many residuals, and its steps ignore rotations of them. So it gets them
+    # turned onto the first axis, with a Jacobian of as few rows as keep `J'r` and `J'J`.
+    def residuals(theta: FloatArray) -> FloatArray:
+        return np.pad([np.linalg.norm(problem.residuals(theta))], (0, len(theta)))
+
     def jacobian(theta: FloatArray) -> FloatArray:
         visit(theta)  # MINPACK has no callback, but asks for a Jacobian after each step it keeps.
-        return problem.jacobian(theta)
+        error, gradient = problem.error_and_gradient(theta)
+        edge, curvature = gradient[:, None] / 2, problem.curvature(theta)
+        # No step removes more than the whole error, though rounding may say so of a perfect fit.
+        error = max(error, float(np.vdot(edge, solve_ridge(curvature, edge, 0.0))))
+        products = np.block([[error, edge.T], [edge, curvature]])
+        return np.tril(cholesky(products, 0.0)).T[:, 1:]
 
-    visit(least_squares(problem.residuals, theta, jacobian, method="lm", x_scale=1.0).x)
+    visit(least_squares(residuals, theta, jacobian, method="lm", x_scale=1.0).x)
 
 
 OPTIMISERS = {"gradient": _by_gradient, "lm": _by_marquardt}

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.optimize import approx_fprime
+from scipy.optimize import approx_fprime, least_squares
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
@@ -82,9 +82,30 @@ def test_refinement_derivatives_equal_finite_differences(width, intercept):
     theta = np.random.default_rng(1).normal(0, 0.1, 16)
     numeric = approx_fprime(theta, lambda t: problem.error_and_gradient(t)[0], 1e-7)
     np.testing.assert_allclose(problem.error_and_gradient(theta)[1], numeric, atol=1e-3)
-    gauss_newton = 2 * problem.jacobian(theta).T @ problem.residuals(theta)
+    gauss_newton = 2 * literal.kaufman_jacobian(problem, theta).T @ problem.residuals(theta)
     np.testing.assert_allclose(gauss_newton, numeric, atol=1e-3)
     np.testing.assert_allclose(problem.moved(theta).activations(X), problem.evaluate(theta)[0])
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_marquardt_takes_the_steps_of_the_whole_jacobian(intercept):
+    problem, path, ours = refinement("cell", intercept), [], []
+
+    def jacobian(theta):
+        if not path or not np.array_equal(theta, path[-1]):
+            path.append(theta.copy())
+        return literal.kaufman_jacobian(problem, theta)
+
+    least_squares(problem.residuals, np.zeros(16), jacobian, method="lm", x_scale=1.0, max_nfev=12)
+    problem.run("lm", 4, lambda theta: ours.append(theta.copy()))
+    np.testing.assert_allclose(ours, path[:5], atol=1e-7)
+
+
+def test_refining_a_perfect_fit_moves_nothing():
+    problem = refinement("cell", True, np.zeros_like(TARGETS))
+    np.testing.assert_allclose(problem.run("lm", 5).centers, X[:4])
+    rounding_noise = refinement("cell", True, np.ones_like(TARGETS))
+    assert np.isfinite(rounding_noise.run("lm", 5).centers).all()
 
 
 @pytest.mark.parametrize("method", ["gradient", "lm"])
