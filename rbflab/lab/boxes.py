@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle
 
 import numpy as np
 
@@ -33,27 +34,35 @@ class Dendrites:
         return WallIndex(self.walls(slice(None)), self.tolerance)
 
 
+def majorities(cell: IntArray, labels: IntArray) -> IntArray:
+    """Return the commonest label in each cell; in a tie, the first."""
+    n_classes = labels.max() + 1
+    pairs, votes = np.unique(cell * n_classes + labels, return_counts=True)
+    cell, labels = np.divmod(pairs[np.lexsort((-votes, pairs // n_classes))], n_classes)
+    return labels[cell.searchsorted(np.arange(cell[-1] + 1))]
+
+
 def merge_boxes(boxes: Dendrites) -> Dendrites:
     """Join boxes of one class whose union is a box, until no two can be joined."""
     low, high, labels = boxes.low.astype(np.int64), boxes.high.astype(np.int64), boxes.labels
     # Sorting by a checksum of the other axes lines up partners without a key per axis.
     salt = np.random.default_rng(0).integers(2**62, size=(2, low.shape[1]))
-    before = 0
-    while before != len(labels):
-        before = len(labels)
-        checksum = low @ salt[0] + high @ salt[1]
-        for axis in range(low.shape[1]):
-            others = checksum - low[:, axis] * salt[0, axis] - high[:, axis] * salt[1, axis]
-            order = np.lexsort((low[:, axis], others, labels))
-            a, b = order[:-1], order[1:]
-            joins = (others[a] == others[b]) & (labels[a] == labels[b])
-            joins &= high[a, axis] == low[b, axis]
+    checksum, axes, finished = low @ salt[0] + high @ salt[1], cycle(range(low.shape[1])), 0
+    while finished < low.shape[1]:
+        axis, finished = next(axes), finished + 1
+        others = checksum - low[:, axis] * salt[0, axis] - high[:, axis] * salt[1, axis]
+        order = np.lexsort((low[:, axis], others, labels))
+        a, b = order[:-1], order[1:]
+        joins = (others[a] == others[b]) & (labels[a] == labels[b])
+        joins &= high[a, axis] == low[b, axis]
+        if joins.any():
             a, b = a[joins], b[joins]
             joins[joins] = ((low[a] != low[b]) | (high[a] != high[b])).sum(axis=1) == 1
-            if joins.any():
-                first, last = order[np.r_[True, ~joins]], order[np.r_[~joins, True]]
-                low, high, labels = low[first], high[last], labels[first]
-                checksum = low @ salt[0] + high @ salt[1]
+        if joins.any():
+            ends = np.concatenate([[True], ~joins, [True]])
+            first, last = order[ends[:-1]], order[ends[1:]]
+            low, high, labels = low[first], high[last], labels[first]
+            checksum, finished = low @ salt[0] + high @ salt[1], 1
     return Dendrites(boxes.root, low.astype(np.int32), high.astype(np.int32), labels)
 
 

@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from rbflab.core.arrays import first_max, group_sums, varying_columns
+from rbflab.core.arrays import varying_columns
 from rbflab.core.inputs import encode_labels, prediction_array, training_arrays
 from rbflab.core.parameters import FLAG, NOT_NEGATIVE, check_parameters
 from rbflab.core.partition import slmp_partition
-from rbflab.lab.boxes import Dendrites, lattice_classes, merge_boxes
+from rbflab.lab.boxes import Dendrites, lattice_classes, majorities, merge_boxes
 
 
 class LatticeClassifier(ClassifierMixin, BaseEstimator):
@@ -50,9 +50,7 @@ class LatticeClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, labels = encode_labels(y)
         self.varying_ = varying_columns(X)
         leaves = slmp_partition(X[:, self.varying_], labels, self.margin)
-        one_hot = np.eye(len(self.classes_))[labels]
-        votes = group_sums(one_hot, leaves.cell, np.ones(len(X)), len(leaves.depth))
-        boxes = Dendrites(leaves.root, leaves.low, leaves.high, first_max(votes))
+        boxes = Dendrites(leaves.root, leaves.low, leaves.high, majorities(leaves.cell, labels))
         self.dendrites_ = boxes = merge_boxes(boxes) if self.merge else boxes
         self.n_dendrites_, self.box_classes_ = len(boxes.labels), self.classes_[boxes.labels]
         self.upper_ = np.full((self.n_dendrites_, X.shape[1]), np.inf)

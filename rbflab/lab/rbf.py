@@ -220,9 +220,10 @@ class RBFClassifier(ClassifierMixin, RBFNetwork):
         n_folds = min(N_FOLDS, -(-ENOUGH_HELD_OUT * N_FOLDS // len(first)), len(first))
         masks = [held for held in (fold == k for k in range(n_folds)) if not held.all()]
         folds = [(sample[held], sample[~held] if self.solver == "lms" else None) for held in masks]
-        # A user's code may have changed by then, and a small layer has little to save.
+        # A user's code may have changed by then, and many rows would outweigh the network.
+        heavy = sum(part.X.size for part, _ in folds) > max(self.centers_.size, 2**15)
         own_code = self._overridden or callable(self.basis_)
-        if self.solver == "lms" or own_code or sum(map(np.sum, masks)) > len(self.widths_):
+        if self.solver == "lms" or own_code or heavy:
             return Calibration(self._held_out_losses(folds))
         return Calibration(partial(copy(self)._held_out_losses, folds))
 

@@ -23,6 +23,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rbflab.core.arrays import first_max
 from rbflab.core.folds import DealtFolds
+from rbflab.core.inputs import prediction_array, training_arrays
 
 SVM_GRID = {"C": [0.1, 1, 10, 100, 1000], "gamma": [0.001, 0.01, 0.03, 0.1, 0.3, 1]}
 
@@ -95,11 +96,10 @@ class NearestNeighbour(ClassifierMixin, BaseEstimator):
     """1-NN in which rounding decides no tie: of equally near rows, the first wins."""
 
     def fit(self, X: Any, y: Any) -> Self:
-        self.centers_, self.labels_ = validate_data(self, X, y)
+        self.centers_, self.labels_ = training_arrays(self, X, y)
         self.classes_ = np.unique(self.labels_)
         return self
 
     def predict(self, X: Any) -> NDArray:
-        check_is_fitted(self)
-        distances = cdist(validate_data(self, X, reset=False), self.centers_)
+        distances = cdist(prediction_array(self, X), self.centers_)
         return self.labels_[first_max(-distances)]

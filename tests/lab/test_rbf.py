@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from rbflab import LatticeClassifier, RBFClassifier, RBFRegressor, load, load_dataset, save
+from rbflab.lab.boxes import majorities
 from tests import literal
 
 X, y = load_iris(return_X_y=True)
@@ -92,6 +93,13 @@ def test_arrays_that_need_no_conversion_equal_lists(Model):
     np.testing.assert_array_equal(rows, X[::-1])
     with pytest.raises(ValueError, match="3 features"):
         model.predict(X[:, :3])
+
+
+def test_a_cell_takes_its_commonest_class_and_in_a_tie_the_first():
+    rng = np.random.default_rng(0)
+    cell, labels = rng.permutation(200) % 40, rng.integers(5, size=200)
+    expected = [np.bincount(labels[cell == k]).argmax() for k in range(40)]
+    assert majorities(cell, labels).tolist() == expected
 
 
 def test_dendrites_merge_into_the_largest_boxes():
