@@ -62,7 +62,7 @@ def clamped_exp(exponents: FloatArray, out: FloatArray | None = None) -> FloatAr
     if exponents.min(initial=0) > MIN_EXPONENT:
         return np.exp(exponents, out=out)
     alive = exponents > MIN_EXPONENT
-    out = np.maximum(exponents, MIN_EXPONENT, out=out)
+    out = exponents.clip(MIN_EXPONENT, np.inf, out=out)  # Thrice as fast as `np.maximum`.
     return np.multiply(np.exp(out, out=out), alive, out=out)
 
 

@@ -13,7 +13,7 @@ TEMPERATURES = 2.0 ** np.arange(-8, 8, 0.25)
 class Calibration:
     """The held-out loss at each of ``TEMPERATURES``, or a function that finds it when first asked.
 
-    Few users want probabilities, and they cost a third of a fit. The function holds the held-out
+    Few users want probabilities, and they cost a third of a fit. The function holds training
     rows, so it is run and dropped before the object is copied, pickled or saved.
     """
 

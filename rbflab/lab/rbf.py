@@ -1,6 +1,6 @@
 """The laboratory networks, in which every part can be swapped."""
 
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -214,21 +214,21 @@ class RBFClassifier(ClassifierMixin, RBFNetwork):
         return relative(layer, layer.squared(X[:, self.varying_]), coef, design)
 
     def _calibrate(self, sample: Sample) -> Calibration:
-        """Set aside folds of rows, to be scored now or, if that needs no other row, on demand."""
+        """Score held-out rows now or, from a copy of the rows, on demand."""
+        # A user's code may have changed by then, and many rows would outweigh the network.
+        own_code = self._overridden or callable(self.basis_)
+        heavy = sample.X.size > max(N_FOLDS * self.centers_.size, 2**17)
+        if self.solver == "lms" or own_code or heavy:
+            return Calibration(self._held_out_losses(sample))
+        return Calibration(partial(copy(self)._held_out_losses, deepcopy(sample)))
+
+    def _held_out_losses(self, sample: Sample) -> FloatArray:
+        """Score some folds, each without its own rows and without the nodes that sit on them."""
         first, group = group_rows(sort_keys(sample.X[:, self.varying_]))
         fold = deal_folds(group, max(N_FOLDS, len(first) // MOST_HELD_OUT))
         n_folds = min(N_FOLDS, -(-ENOUGH_HELD_OUT * N_FOLDS // len(first)), len(first))
         masks = [held for held in (fold == k for k in range(n_folds)) if not held.all()]
         folds = [(sample[held], sample[~held] if self.solver == "lms" else None) for held in masks]
-        # A user's code may have changed by then, and many rows would outweigh the network.
-        heavy = sum(part.X.size for part, _ in folds) > max(self.centers_.size, 2**15)
-        own_code = self._overridden or callable(self.basis_)
-        if self.solver == "lms" or own_code or heavy:
-            return Calibration(self._held_out_losses(folds))
-        return Calibration(partial(copy(self)._held_out_losses, folds))
-
-    def _held_out_losses(self, folds: list[tuple[Sample, Sample | None]]) -> FloatArray:
-        """Score each fold without its own rows and without the nodes that sit on them."""
         with blas_threads_for(len(self.widths_) ** 3):
             pairs = [(self._fold_scores(part, rest), part) for part, rest in folds]
         scored = [(s, part.targets, part.weights) for s, part in pairs if s is not None]

@@ -234,12 +234,15 @@ def test_probabilities_put_off_until_asked_for_are_the_same_everywhere(tmp_path)
     X, y = make_classification(600, 8, flip_y=0.1, random_state=0)
 
     def fitted():
-        model = RBFClassifier().fit(X, y)
+        rows = X.copy()
+        model = RBFClassifier().fit(rows, y)
+        rows[:] = 0  # The caller's array is the caller's to reuse.
         assert callable(model.calibration_.losses)
         return model
 
     asked = fitted()
     expected = asked.predict_proba(X)
+    assert asked.temperature_ == RBFClassifier().fit(X, y).temperature_ != 1
     save(asked, tmp_path / "asked")
     save(fitted(), tmp_path / "unasked")
     assert (tmp_path / "asked").read_bytes() == (tmp_path / "unasked").read_bytes()
