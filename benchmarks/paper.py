@@ -1,20 +1,23 @@
 """The paper's network beside the obvious ways to compute it: one fit, and the factorial grid.
 
 Run from the repository's root: ``python -m benchmarks.paper [--runs 20] [--jobs 1 2]``.
-Each pair must give the same answers before its times are printed.
+Each pair must give the same answers before its times are printed. The rows of bare calls are the
+machine's limit: what is left when all else, the partition too, takes no time.
 """
 
 import argparse
 from functools import partial
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 from sklearn.linear_model import Ridge
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import best_time, timed
 from rbflab import RBFClassifier
+from rbflab.core.basis import MIN_EXPONENT
 from rbflab.core.ridge import Moments
 from rbflab.study import protocol
 from rbflab.study.datasets import BENCHMARKS, load_dataset
@@ -23,12 +26,34 @@ from rbflab.study.grid import Grid
 from rbflab.study.parallel import run_tasks
 from tests import literal
 
+BARE = "Its bare exp, BLAS and LAPACK calls"
+
 
 def prepared(data, run, normalization):
     train, test = protocol.split(data, run)
     X, X_test = protocol.normalize(*protocol.encode(data.X, train, test), normalization)
     y = protocol.class_codes(data)
     return X, y[train], X_test, y[test]
+
+
+def bare_calls(X, y, X_test, centers, widths, penalties):
+    """Return the seconds inside exp, BLAS and LAPACK alone, for these widths and penalties."""
+    squared = euclidean_distances(np.vstack([X, X_test]), centers, squared=True)
+    targets, seconds = np.eye(y.max() + 1)[y], []
+
+    def call(function, *arguments, **options):
+        result, spent = timed(partial(function, *arguments, **options))
+        seconds.append(spent)
+        return result
+
+    for width in widths:
+        nodes = np.maximum(-0.5 * squared / width**2, MIN_EXPONENT)
+        design, test_design = np.split(call(np.exp, nodes, out=nodes), [len(X)])
+        gram, cross = call(np.matmul, design.T, design), call(np.matmul, design.T, targets)
+        systems = ((gram + penalty * np.eye(len(gram))).T for penalty in penalties)
+        weights = [call(dposv, a, cross, lower=True, overwrite_a=True)[1] for a in systems]
+        call(np.matmul, test_design, np.hstack(weights))
+    return sum(seconds)
 
 
 def one_fit():
@@ -41,10 +66,13 @@ def one_fit():
         ours = best_time(lambda: RBFClassifier().fit(X, y), repeats=20)
         solve = partial(Moments.of, design, targets, np.ones(len(y)))
         solver = best_time(lambda: solve().solve(1e-3 / 25, intercept=False), repeats=20)
+        parts = X, y, X[:0], model.centers_, model.widths_[:1], [1e-3 / 25]
+        bare = min(bare_calls(*parts) for _ in range(20))
     np.testing.assert_allclose(design @ model.coef_.T, design @ weights, atol=1e-6)
     job = f"One fit, {len(model.centers_)} nodes, 25 passes"
-    yield job, 1, "sample-by-sample RLS", ours, theirs, "500x"
+    yield job, 1, "sample-by-sample RLS", ours, theirs, "1,000x"
     yield "Its output layer alone", 1, "sample-by-sample RLS", solver, theirs, ""
+    yield BARE, 1, "sample-by-sample RLS", bare, theirs, ""
 
 
 def peer_cells(task):
@@ -58,6 +86,13 @@ def peer_cells(task):
         scores = ridge.predict(rbf_kernel(X_test, centers, gamma=gamma))
         correct.append(np.sum(scores.argmax(axis=1) == y_test))
     return correct
+
+
+def bare_cells(task):
+    X, y, X_test, _, centers, width = task
+    grid = Grid()
+    penalties = [alpha / k for alpha, k in product(grid.alphas, grid.iterations)]
+    return bare_calls(X, y, X_test, centers, width * np.array(grid.sigmas), penalties)
 
 
 def whole_grid(n_runs, n_jobs):
@@ -82,7 +117,10 @@ def whole_grid(n_runs, n_jobs):
     # With narrow Gaussians the peer's activations underflow, so only wide ones can be compared.
     wide = table["sigma"] >= 4
     assert np.mean(np.concatenate(correct)[wide] == table["correct"][wide]) > 0.99
-    return f"The grid, {len(table):,} fits", n_jobs, "`rbf_kernel` + `Ridge`", ours, theirs, "15x"
+    peer = "`rbf_kernel` + `Ridge`"
+    yield f"The grid, {len(table):,} fits", n_jobs, peer, ours, theirs, "15x"
+    if n_jobs == 1:
+        yield BARE, 1, peer, sum(run_tasks(bare_cells, tasks, 1)), theirs, ""
 
 
 if __name__ == "__main__":
@@ -92,7 +130,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     print("| Job | Cores | Peer | rbflab (s) | Peer (s) | Speed-up | Target |")
     print("|---|--:|---|--:|--:|--:|--:|")
-    rows = [*one_fit(), *(whole_grid(arguments.runs, n) for n in arguments.jobs)]
+    rows = chain(one_fit(), *(whole_grid(arguments.runs, n) for n in arguments.jobs))
     for job, cores, peer, ours, theirs, target in rows:
         times = f"{ours:.3g} | {theirs:.3g} | {theirs / ours:.1f}x"
         print(f"| {job} | {cores} | {peer} | {times} | {target} |")
