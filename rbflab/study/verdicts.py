@@ -70,7 +70,7 @@ def always(
     )
     positive = cases["estimate"] > 0
     result = (
-        f"{effect[0].upper()}{effect[1:]} is positive in {positive.sum()} of {len(cases)} cases"
+        f"{effect[:1].upper()}{effect[1:]} is positive in {positive.sum()} of {len(cases)} cases"
         f"{_exceptions(positive)}; significantly positive in {_significant(cases, 1).sum()} and "
         "significantly negative in "
         f"{_significant(cases, -1).sum()}. Mean {describe(mean, unit)}."
@@ -162,7 +162,7 @@ def _bounded(
     )
     clear = ((cases["ci_low"] > high) | (cases["ci_high"] < low)).sum()
     result = (
-        f"{effect[0].upper()}{effect[1:]} is {met} in {inside(cases).sum()} of {len(cases)} cases"
+        f"{effect[:1].upper()}{effect[1:]} is {met} in {inside(cases).sum()} of {len(cases)} cases"
         f"{_exceptions(inside(cases))}; in {clear}, the case's own interval is wholly {missed}. "
         f"Mean {describe(mean, level=90)}.{_robustness(judge, cases, mean, 0.9)}"
     )

@@ -123,6 +123,14 @@ def test_always(set_means, spread, expected):
     assert judge(verdicts.always, set_means, 0.95, spread)["verdict"] == expected
 
 
+@pytest.mark.parametrize(("rule", "expected"), [("always", "holds"), ("equivalent", "fails")])
+def test_a_verdict_needs_no_words(rule, expected):
+    def wordless(claim, effect, *tests):
+        return getattr(verdicts, rule)("", "", *tests)
+
+    assert judge(wordless, [4, 5, 5, 6], 0.95)["verdict"] == expected
+
+
 def test_a_verdict_says_which_set_it_hangs_on():
     assert 'becomes "holds" without set6.' in judge(verdicts.always, [5] * 6 + [0], 0.95)["result"]
     assert "same with any one set" in judge(verdicts.always, [4, 5, 5, 6], 0.95)["result"]
