@@ -14,6 +14,7 @@ import pandas as pd
 
 from benchmarks import long, long_suite, simulators, suite
 from benchmarks.timing import show
+from rbflab import auto
 from rbflab.auto import additive, blend, members, metric, odds, problem, training
 from rbflab.auto.problem import RECIPES
 from rbflab.study.parallel import run_tasks
@@ -34,8 +35,8 @@ def untempered(*arguments, evidence=metric.evidence):
     return replace(evidence(*arguments), excess=1.0)
 
 
-def no_global(problem, view, prior, workers):
-    return members.fit_additive(problem, workers)
+def no_global(problem, base, *_):
+    return members.Fit(None, base.coef[-1], base.held_out(problem.check))
 
 
 # Each variant's changes, and the groups of tables that it can affect.
@@ -59,8 +60,8 @@ VARIANTS = {
         "numbers simulators",
     ),
     "No precise network": ([(blend, "PRECISE_ERROR", [0] * 4)], "numbers simulators"),
-    "No global networks": ([(members, "fit_global", no_global)], "long"),
-    "No local networks": ([(blend, "LOCAL_GAIN", 9)], "long"),
+    "No global networks": ([(auto.long, "fit_global", no_global)], "long"),
+    "No local networks": ([(auto.long, "LOCAL_GAIN", 9)], "long"),
 }
 
 

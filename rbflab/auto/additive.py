@@ -12,9 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from rbflab.auto.encoding import Levels
+from rbflab.auto.exact import inverse_diagonal
 from rbflab.auto.views import even_knots
-from rbflab.core.arrays import FloatArray, IntArray, row_blocks
-from rbflab.core.lapack import in_place
+from rbflab.core.arrays import BoolArray, FloatArray, IntArray, row_blocks
 from rbflab.core.ridge import cholesky, cholesky_solve
 
 MAX_SEGMENTS, MAX_TERMS = 32, 800
@@ -25,6 +25,8 @@ TREND_REACH = 2.0
 FAMILY_WEIGHT = 4.0
 # A line whose weight the rows decide by this share is a trend.
 CERTAIN = 0.9
+# A trend gets so wide a prior that the nodes, which fade beyond the data, leave it alone.
+TREND_FREEDOM = 100
 LEAST_EVIDENCE, LEAST_SHARE = 2.0, 0.05
 LINE, SLOW, FAST, LEVELS, LABELS, TREND = range(6)
 
@@ -102,6 +104,19 @@ class Terms:
         """Return the function that has these weights on the scaled terms."""
         return Curves(self.knots, self.loadings @ weights)
 
+    def only(self, kept: BoolArray) -> "Terms":
+        """Return these terms, without the curves that are left with none."""
+        if kept.all():
+            return self
+        knots, shapes = self.knots, self.shapes[:, np.flatnonzero(kept)]
+        curve = np.repeat(np.arange(len(knots.source)), np.diff(knots.edges))
+        live = np.bincount(curve, np.diff(shapes.indptr), len(knots.source)) > 0
+        edges = np.cumsum([0, *np.diff(knots.edges)[live]])
+        knots = Knots(knots.source[live], edges, knots.positions[live[curve]])
+        blocks, block = np.unique(self.block[kept], return_inverse=True)
+        shapes = shapes[np.flatnonzero(live[curve])]
+        return Terms(knots, shapes, block, self.family[blocks], self.variances[blocks])
+
 
 def additive_terms(
     features: FloatArray, columns: IntArray, levels: list[Levels], n_rows: float
@@ -161,8 +176,7 @@ def learn_variances(
         squares = (weights**2).mean(axis=1) / (
             unexplained / (max(n - 1, 1) * rank) if energy else 1
         )
-        in_place("trtri", factor)
-        doubt = (np.tril(factor) ** 2).sum(axis=0)
+        doubt = inverse_diagonal(factor)
         used, size = (
             np.bincount(block, 1 - doubt).clip(1e-12),
             variances * np.bincount(block, squares),
@@ -175,21 +189,16 @@ def learn_variances(
     return replace(terms, variances=variances), 1 - doubt, gain
 
 
-def pruned(terms: Terms, decided: FloatArray, gain: FloatArray) -> Terms:
-    """Drop the terms that fit next to nothing, and the curves that are left without one."""
-    family, block, knots = terms.family, terms.block, terms.knots
-    used = np.bincount(block, decided)
+def earned(terms: Terms, decided: FloatArray, gain: FloatArray) -> BoolArray:
+    """Mark the terms that fit more than next to nothing."""
+    family, block = terms.family, terms.block
     # Labels make steps in a number, so they must earn their place.
-    earned = np.where(family == LABELS, gain > LEAST_EVIDENCE, used > 0.1)
-    earned |= np.isin(family, [LINE, TREND])
-    kept = np.flatnonzero(earned[block] & ((family[block] != FAST) | (decided > LEAST_SHARE)))
-    shapes = terms.shapes[:, kept]
-    curve = np.repeat(np.arange(len(knots.source)), np.diff(knots.edges))
-    live = np.bincount(curve, np.diff(shapes.indptr), len(knots.source)) > 0
-    edges = np.cumsum([0, *np.diff(knots.edges)[live]])
-    knots = Knots(knots.source[live], edges, knots.positions[live[curve]])
-    blocks, block = np.unique(block[kept], return_inverse=True)
-    family = np.where((family == LINE) & (used > CERTAIN), TREND, family)
-    return Terms(
-        knots, shapes[np.flatnonzero(live[curve])], block, family[blocks], terms.variances[blocks]
-    )
+    kept = np.where(family == LABELS, gain > LEAST_EVIDENCE, np.bincount(block, decided) > 0.1)
+    kept |= np.isin(family, [LINE, TREND])
+    return kept[block] & ((family[block] != FAST) | (decided > LEAST_SHARE))
+
+
+def with_trends(terms: Terms, decided: FloatArray) -> Terms:
+    """Call those lines trends whose weight the rows decide."""
+    certain = (terms.family == LINE) & (np.bincount(terms.block, decided) > CERTAIN)
+    return replace(terms, family=np.where(certain, TREND, terms.family))

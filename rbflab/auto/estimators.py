@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from rbflab.auto.blend import Blend
 from rbflab.auto.intervals import Intervals, fit_intervals
-from rbflab.auto.odds import class_code, fit_odds
+from rbflab.auto.odds import class_code
 from rbflab.auto.table import TableEstimator
-from rbflab.auto.training import Trained, Training, train, train_on_numbers
+from rbflab.auto.training import Trained, Training, train_on_classes, train_on_numbers
 from rbflab.core.arrays import FloatArray, level_ties, row_blocks, softmax
 from rbflab.core.errors import InputError
 from rbflab.core.inputs import encode_labels, row_weights, weigh_classes
@@ -23,6 +23,8 @@ from rbflab.core.threads import Workers
 
 # The step of a central difference, as a share of a column's spread.
 STEP = 1e-4
+# Up to here threads would mostly wait for Python's global lock.
+SERIAL_ROWS = 500
 
 
 class AutoRBFNetwork(TableEstimator):
@@ -51,6 +53,9 @@ class AutoRBFNetwork(TableEstimator):
         self._learn_columns(table, y)
         training = Training.of(self._cells(table), self._kinds, y, weights, groups)
         return replace(training, source=kept[training.source])
+
+    def _workers(self, training: Training) -> Workers:
+        return Workers(self.n_jobs if len(training.rows) > SERIAL_ROWS else 1, self.progress)
 
     def _keep(self, trained: Trained, blend: Blend) -> None:
         self.words_, self.encoding_ = trained.words, trained.problem.encoding
@@ -164,10 +169,8 @@ class AutoRBFClassifier(ClassifierMixin, AutoRBFNetwork):
         weighted = weigh_classes(self.class_weight, self.classes_, labels, weights)
         after, before = (np.bincount(labels, w) + 1e-300 for w in (weighted, weights))
         training = self._training(table, labels[:, None], weights, groups)
-        labels = training.rows.targets[:, 0].astype(int)
-        with Workers(self.n_jobs, self.progress) as workers:
-            trained = train(training, code[labels], labels, workers)
-            odds = fit_odds(trained.problem, labels, code, trained.held_out)
+        with self._workers(training) as workers:
+            trained, odds = train_on_classes(training, code, workers)
         self.odds_ = replace(odds, bias=odds.bias + np.log(after) - np.log(before))
         constant = Blend([], np.empty(0), np.zeros(code.shape[1]))
         self._keep(trained, trained.blend if odds.sharpness else constant)
@@ -210,7 +213,7 @@ class AutoRBFRegressor(MultiOutputMixin, RegressorMixin, AutoRBFNetwork):
         training = self._training(
             table, y.reshape(len(y), -1), row_weights(sample_weight, y), groups
         )
-        with Workers(self.n_jobs, self.progress) as workers:
+        with self._workers(training) as workers:
             trained, self.scale_, wild = train_on_numbers(training, workers)
             self.intervals_ = fit_intervals(
                 trained.problem, trained.held_out, trained.best, workers

@@ -1,7 +1,7 @@
 """A network with a node on every row, which is Gaussian-process regression."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,6 +14,8 @@ from rbflab.core.ridge import cholesky, cholesky_solve
 
 PEAKED, SMOOTH = 0.0, 1.0
 ROUGH_WEIGHTS, FEW_ROWS = 1e5, 256
+# LAPACK inverts a smaller matrix more slowly than it solves for the identity.
+SMALL_BYTES = 200_000
 
 
 def radial(squared: FloatArray, shape: float) -> FloatArray:
@@ -30,9 +32,10 @@ def radial(squared: FloatArray, shape: float) -> FloatArray:
     return np.divide(1, squared, out=squared)
 
 
+@lru_cache(64)
 def upper_mask(n: int) -> BoolArray:
     """Return a mask of the triangle on and above the diagonal, as a view of ``2 n`` values."""
-    return sliding_window_view(np.arange(2 * n - 1) >= n - 1, n)[::-1]
+    return sliding_window_view(np.arange(2 * n) >= n, n)[:0:-1]
 
 
 def own_distances(points: FloatArray) -> FloatArray:
@@ -44,9 +47,18 @@ def own_distances(points: FloatArray) -> FloatArray:
 
 
 def inverse(factor: FloatArray) -> FloatArray:
-    """Return the inverse of the matrix that has this Cholesky factor, which is overwritten."""
+    """Return the inverse of the matrix that has this Cholesky factor, which may be overwritten."""
+    if factor.nbytes < SMALL_BYTES:
+        return cholesky_solve(factor, np.eye(len(factor), dtype=factor.dtype)).T
     in_place("potri", factor)
     return np.where(upper_mask(len(factor)), factor.T, factor)
+
+
+def inverse_diagonal(factor: FloatArray, first: int = 0) -> FloatArray:
+    """Return the diagonal of that inverse from row ``first`` on, which needs only that corner."""
+    corner = np.where(upper_mask(len(factor) - first), factor.T[first:, first:], 0)
+    in_place("trtri", corner.T)
+    return np.einsum("ij,ij->i", corner, corner)
 
 
 def by_value(keys: IntArray) -> list[tuple[int, IntArray]]:
@@ -106,12 +118,12 @@ class Nodes:
 
 
 def solve_exact(
-    rows: Rows, prior: Prior, additive: FloatArray | None = None
+    rows: Rows, prior: Prior, additive: FloatArray | None = None, first: int = 0
 ) -> tuple[Nodes, FloatArray]:
-    """Fit a node on every point; also return each row's output without it, or without its group.
+    """Fit a node on every point; also return, from row ``first`` on, each output without its row.
 
     With the covariance ``A`` and a free bias, ``coef = P y`` for ``P = A^-1 - u u' / sum(u)`` and
-    ``u = A^-1 1``. Left out, the rows ``g`` err by ``P[g, g]^-1 coef[g]``.
+    ``u = A^-1 1``. Left out, a row or a whole group ``g`` errs by ``P[g, g]^-1 coef[g]``.
     """
     factor = cholesky(prior.covariance(rows, additive), prior.noise / rows.weights)
     solved = cholesky_solve(factor, np.c_[np.ones(len(rows)), rows.targets]).astype(float)
@@ -119,12 +131,12 @@ def solve_exact(
     bias = solved[:, 1:].sum(axis=0) / u.sum()
     coef = solved[:, 1:] - np.outer(u, bias)
     if rows.groups is None:
-        in_place("trtri", factor)
-        diagonal = np.einsum("ij,ij,ij->i", factor.T, factor.T, upper_mask(len(rows)))
-        errors = coef / np.maximum(diagonal - u**2 / u.sum(), 1e-300)[:, None]
+        diagonal = inverse_diagonal(factor, first) - u[first:] ** 2 / u.sum()
+        errors = coef[first:] / np.maximum(diagonal, 1e-300)[:, None]
     else:
         # A group that is alone has nothing to be predicted from, and keeps its whole target.
         precision, errors = inverse(factor) - np.outer(u, u / u.sum()), rows.targets.copy()
         for _, g in by_value(rows.groups) if np.ptp(rows.groups) else []:
             errors[g] = cholesky_solve(cholesky(precision[np.ix_(g, g)], 0.0), coef[g])
-    return Nodes(rows.X, coef, bias, prior.shape), rows.targets - errors
+        errors = errors[first:]
+    return Nodes(rows.X, coef, bias, prior.shape), rows.targets[first:] - errors

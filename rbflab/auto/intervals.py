@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from rbflab.auto.additive import Curves, additive_terms
-from rbflab.auto.linear import cross_fit, held_out, learn_terms
+from rbflab.auto.linear import cross_fit, learn_terms
 from rbflab.auto.members import Fit
 from rbflab.auto.problem import Problem
 from rbflab.auto.rows import Rows
@@ -74,11 +74,11 @@ def fit_size(problem: Problem, rows: Rows, workers: Workers) -> tuple[Curves, Fl
     rows = replace(rows, targets=np.log(sizes + 0.1))
     for turn in range(SIZE_ROUNDS):
         terms = learn_terms(terms, rows, workers) if turn < 2 else terms
-        identity = np.eye(len(terms.block))
-        coef, fits = cross_fit(terms, rows, identity.__mul__, workers)
+        fit = cross_fit(terms, rows, workers)
+        coef = fit.coef[-1]
         fitted = terms.curves(coef[:-1])(rows.X) + coef[-1]
         rows = replace(rows, targets=fitted + np.minimum(sizes / np.exp(fitted), 8) - 1)
-    return terms.curves(coef[:-1]), held_out(terms, rows, fits) - coef[-1]
+    return terms.curves(coef[:-1]), fit.held_out(rows) - coef[-1]
 
 
 def error_quantiles(errors: FloatArray, weights: FloatArray) -> FloatArray:

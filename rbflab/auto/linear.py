@@ -1,32 +1,52 @@
-"""Ridge regression on any design, at any length, with a held-out output for every row."""
+"""Ridge regression on the additive terms, at any length, with a fit that leaves out each fold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import solve_triangular
 
-from rbflab.auto.additive import Terms, learn_variances, pruned
+from rbflab.auto.additive import (
+    LABELS,
+    TREND,
+    TREND_FREEDOM,
+    Terms,
+    earned,
+    learn_variances,
+    with_trends,
+)
 from rbflab.auto.rows import Rows
-from rbflab.core.arrays import FloatArray, group_means, group_sums, row_blocks
-from rbflab.core.ridge import Moments, solve_ridge
+from rbflab.core.arrays import BoolArray, FloatArray, group_means, group_sums, row_blocks
+from rbflab.core.ridge import Moments, cholesky, cholesky_solve
 from rbflab.core.threads import Workers
 
-Design = Callable[[FloatArray], FloatArray]
-BLOCK_ROWS = 2000
+BLOCK_ROWS = 4000
 EVIDENCE_STEPS = 6
-# A penalty is chosen on this many of the folds.
-SEARCH_FOLDS = 2
+# Labels are studied if their errors are this many standard deviations above those of chance.
+LEAST_SCORE = 1.0
+# With a larger share of its entries filled, a matrix is multiplied faster as a dense one.
+SPARSE = 0.09
 
 
-def moments(design: Design, rows: Rows, workers: Workers) -> Moments:
-    """Return the moments of the rows, with no rows x terms matrix held whole."""
+def moments(terms: Terms, rows: Rows, workers: Workers) -> Moments:
+    """Return the moments of the terms, by way of the knots, of which a row touches only a few."""
 
     def of(block: slice) -> Moments:
-        return Moments.of(design(rows.X[block]), rows.targets[block], rows.weights[block])
+        part = rows[block]
+        hats = terms.knots(part.X)
+        hats.eliminate_zeros()
+        dense = hats.nnz > SPARSE * np.prod(hats.shape)
+        found = Moments.of(hats.toarray() if dense else hats, part.targets, part.weights)
+        return found if dense else replace(found, gram=sparse.csr_array(found.gram).toarray())
 
-    return reduce(add, workers.map(of, list(row_blocks(len(rows), 1, BLOCK_ROWS)), "rows"))
+    total = reduce(add, workers.map(of, list(row_blocks(len(rows), 1, BLOCK_ROWS)), "rows"))
+    shapes = terms.loadings.T
+    gram, cross = shapes @ (shapes @ total.gram).T, shapes @ total.cross
+    return replace(total, gram=gram, cross=cross, design_sum=shapes @ total.design_sum)
 
 
 def group_effects(terms: Terms, rows: Rows, total: Moments) -> Moments:
@@ -45,6 +65,27 @@ def group_effects(terms: Terms, rows: Rows, total: Moments) -> Moments:
     return Moments.of(design, means, ratio * mass**2 / (1 + ratio * mass))
 
 
+def promising(
+    terms: Terms, gram: FloatArray, cross: FloatArray, energy: float, n: int
+) -> BoolArray:
+    """Mark the terms, but for those blocks of labels in which the others leave only noise.
+
+    Labels are many and seldom matter. A score test needs no factorisation that includes them.
+    """
+    labels = terms.family[terms.block] == LABELS
+    if labels.all() or not labels.any():
+        return np.ones_like(labels)
+    factor, right = cholesky(gram[~labels][:, ~labels], 1.0), np.c_[cross, gram[:, labels]][~labels]
+    half = solve_triangular(factor, right, lower=True, check_finite=False)
+    fitted, shared = np.hsplit(half, [cross.shape[1]])
+    left = ((cross[labels] - shared.T @ fitted) ** 2).sum(axis=1)
+    room = gram.diagonal()[labels] - (shared**2).sum(axis=0)
+    noise = max(energy - (fitted**2).sum(), 1e-6 * energy) / n
+    excess = np.bincount(terms.block[labels], left - noise * room, len(terms.family))
+    chance = np.bincount(terms.block[labels], 2 * (noise * room) ** 2 / cross.shape[1], len(excess))
+    return (excess >= LEAST_SCORE * np.sqrt(chance))[terms.block]
+
+
 def learn_terms(terms: Terms, rows: Rows, workers: Workers) -> Terms:
     """Return those of the terms that the rows give evidence for, with their variances."""
     if not len(terms.block):
@@ -54,62 +95,89 @@ def learn_terms(terms: Terms, rows: Rows, workers: Workers) -> Terms:
         shared = vars(group_effects(terms, rows, total))
         total = Moments(**{name: value - shared[name] for name, value in vars(total).items()})
     gram, cross, energy = total.normal_equations(True)
-    return pruned(*learn_variances(terms, gram, cross, EVIDENCE_STEPS, energy, len(rows)))
+    kept = promising(terms, gram, cross, energy, len(rows))
+    terms, gram, cross = terms.only(kept), gram[kept][:, kept], cross[kept]
+    terms, decided, gain = learn_variances(terms, gram, cross, EVIDENCE_STEPS, energy, len(rows))
+    return with_trends(terms, decided).only(earned(terms, decided, gain))
 
 
-def ridge_solver(m: Moments) -> Callable[[FloatArray], FloatArray]:
-    """Return the function from a penalty matrix to the weights, whose last row is the bias."""
-    gram, cross, _ = m.normal_equations(True)
-    rounding = 1e-14 * np.trace(m.gram)
-
-    def solve(penalty: FloatArray) -> FloatArray:
-        coef = solve_ridge(gram + penalty, cross, rounding) if len(gram) else cross
-        return np.vstack([coef, (m.target_sum - m.design_sum @ coef) / m.mass])
-
-    return solve
+def training_sums(parts: FloatArray) -> FloatArray:
+    """From a sum over each fold, return those over all rows but that fold, and last over all."""
+    sums = np.empty((len(parts) + 1, *parts.shape[1:]))
+    parts.sum(axis=0, out=sums[-1])
+    # A fold that is alone has no other to be predicted from.
+    np.subtract(sums[-1], parts if len(parts) > 1 else 0, out=sums[:-1])
+    return sums
 
 
-def squared_error(m: Moments, weights: FloatArray) -> float:
-    """Return the summed error of these weights on the rows that the moments stand for."""
-    coef, bias = weights[:-1], weights[-1]
-    error = m.target_energy + np.vdot(coef, m.gram @ coef - 2 * m.cross)
-    return error + bias @ (m.mass * bias + 2 * (m.design_sum @ coef - m.target_sum))
-
-
-def cross_fit(
-    design: Design, rows: Rows, penalty: Callable[[float], FloatArray], workers: Workers
-) -> tuple[FloatArray, dict[int, FloatArray]]:
-    """Return the weights from all the rows, and those from all but each fold.
+def search_penalty(
+    solve: Callable[[int, float], Any], error: Callable[[int, Any], float], n: int, workers: Workers
+) -> tuple[float, list[Any]]:
+    """Return a factor, and ``solve(k, factor)`` without each of ``n`` folds and last with all.
 
     The factor of the penalty starts at one, and moves by fours while the held-out error falls.
     """
-    folds = np.unique(rows.folds).tolist()
-    parts = [moments(design, rows[rows.folds == k], workers) for k in folds]
-    solvers = [
-        ridge_solver(reduce(add, parts[:k] + parts[k + 1 :] or parts)) for k in range(len(parts))
-    ]
 
-    def attempt(factor: float) -> tuple[float, list[FloatArray]]:
-        matrix = penalty(factor)
-        fits = list(workers.map(lambda solve: solve(matrix), solvers[:SEARCH_FOLDS], "penalty"))
-        return sum(map(squared_error, parts, fits)), fits
+    def attempt(factor: float) -> tuple[float, list[Any]]:
+        fits = list(workers.map(lambda k: solve(k, factor), range(n), "penalty"))
+        return sum(map(error, range(n), fits)), fits
 
-    factor, (error, fits) = 1.0, attempt(1.0)
+    factor, (least, fits) = 1.0, attempt(1.0)
     for step in 0.25, 4.0:
-        while 1e-5 < factor < 1e3 and (trial := attempt(factor * step))[0] < error * (1 - 2e-4):
-            factor, (error, fits) = factor * step, trial
+        while 1e-5 < factor < 1e3 and (trial := attempt(factor * step))[0] < least * (1 - 2e-4):
+            factor, (least, fits) = factor * step, trial
         if factor != 1:
             break
-    matrix, rest = penalty(factor), [*solvers[SEARCH_FOLDS:], ridge_solver(reduce(add, parts))]
-    fits += workers.map(lambda solve: solve(matrix), rest, "folds")
-    return fits[-1], dict(zip(folds, fits[:-1], strict=True))
+    return factor, [*fits, solve(n, factor)]
 
 
-def held_out(design: Design, rows: Rows, fits: dict[int, FloatArray]) -> FloatArray:
-    """Return each row's output under the weights that were fitted without its fold."""
-    outputs = np.empty_like(rows.targets)
-    for k, coef in fits.items():
-        fold = np.flatnonzero(rows.folds == k)
-        for block in row_blocks(len(fold), 1, BLOCK_ROWS):
-            outputs[fold[block]] = design(rows.X[fold[block]]) @ coef[:-1] + coef[-1]
-    return outputs
+@dataclass(frozen=True)
+class CrossFit:
+    """The terms and then a bias, fitted without each of the ``folds`` and last to all the rows.
+
+    ``gram``, ``cross`` and ``energy`` are each fold's own sums. ``factors`` has the Cholesky
+    factor of each fit, and ``coef`` its weights.
+    """
+
+    terms: Terms
+    folds: list[int]
+    gram: FloatArray
+    cross: FloatArray
+    energy: FloatArray
+    factors: tuple[FloatArray, ...] = ()
+    coef: tuple[FloatArray, ...] = ()
+
+    def error(self, k: int, coef: FloatArray) -> float:
+        """Return the summed squared error of these weights on fold ``k``."""
+        return self.energy[k] + np.vdot(coef, self.gram[k] @ coef - 2 * self.cross[k])
+
+    def held_out(self, rows: Rows, coef: Sequence[FloatArray] | None = None) -> FloatArray:
+        """Return each row's output under the weights, by default its own, that omit its fold."""
+        outputs = np.empty_like(rows.targets)
+        for k, weights in zip(self.folds, self.coef if coef is None else coef, strict=False):
+            if (fold := rows.folds == k).any():
+                outputs[fold] = self.terms.curves(weights[:-1])(rows.X[fold]) + weights[-1]
+        return outputs
+
+
+def cross_fit(terms: Terms, rows: Rows, workers: Workers) -> CrossFit:
+    """Fit the terms, with the penalty that the folds choose."""
+    folds, n = np.unique(rows.folds).tolist(), len(terms.block)
+    gram = np.empty((len(folds), n + 1, n + 1))
+    cross, energy = np.empty((len(folds), n + 1, rows.targets.shape[1])), np.empty(len(folds))
+    parts = workers.map(lambda k: moments(terms, rows[rows.folds == k], Workers(1)), folds, "rows")
+    for k, m in enumerate(parts):
+        gram[k, :n, :n], energy[k] = m.gram, m.target_energy
+        cross[k] = np.vstack([m.cross, m.target_sum])
+        gram[k, n] = gram[k, :, n] = np.r_[m.design_sum, m.mass]
+    fit = CrossFit(terms, folds, gram, cross, energy)
+    grams, crosses = training_sums(gram), training_sums(cross)
+    penalty = np.r_[np.where(terms.family[terms.block] == TREND, 1 / TREND_FREEDOM, 1), 0]
+
+    def solve(k: int, factor: float) -> tuple[FloatArray, FloatArray]:
+        lower = cholesky(grams[k], factor * penalty + 1e-14 * grams[k].diagonal())
+        return lower, cholesky_solve(lower, crosses[k])
+
+    _, solved = search_penalty(solve, lambda k, found: fit.error(k, found[1]), len(folds), workers)
+    factors, coef = zip(*solved, strict=True)
+    return replace(fit, factors=factors, coef=coef)

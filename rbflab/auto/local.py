@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from rbflab.auto.exact import Prior, solve_exact
+from rbflab.auto.exact import Prior
 from rbflab.auto.members import Fit, Member
 from rbflab.auto.metric import single_precision
-from rbflab.auto.patches import CELL_ROWS, fit_patches, neighborhoods
+from rbflab.auto.patches import CELL_ROWS, fit_patches, nearest_cells, neighborhoods, solve_patch
 from rbflab.auto.problem import Problem, Recipe
 from rbflab.auto.rows import Rows
 from rbflab.auto.views import View
@@ -16,6 +16,18 @@ from rbflab.core.arrays import FloatArray, IntArray
 from rbflab.core.threads import Workers
 
 STEPS, TRIALS = 16, 12
+PROBES, NEIGHBORS = 1000, 3
+
+
+def neighbors_agree(view: View, rows: Rows, outputs: FloatArray) -> float:
+    """Return the correlation of the largest errors with those of the nearest other rows."""
+    points = view(rows.X, np.float32)
+    errors = (rows.targets - outputs) * np.sqrt(rows.weights)[:, None]
+    worst = np.argsort(-(errors**2).sum(axis=1), kind="stable")[:PROBES]
+    near = nearest_cells(points[worst], points, NEIGHBORS + 1)[0]
+    around = (errors[near] * (near != worst[:, None])[:, :, None]).sum(axis=1)
+    size = np.linalg.norm(around) * np.linalg.norm(errors[worst])
+    return float(np.vdot(around, errors[worst]) / (size + 1e-300))
 
 
 @dataclass(frozen=True)
@@ -52,12 +64,12 @@ class Remainder:
         view, prior = self.problem.refine(view, batches, recipe)
 
         def trial(k: IntArray) -> FloatArray:
-            outputs = solve_exact(replace(self.rows[k], X=view(self.rows.X[k])), prior)[1]
             inner = np.flatnonzero(k < len(check))[:CELL_ROWS]
-            part = check[k[inner]]
-            return (np.array([outputs[inner], part.targets]) - rival[k[inner]]) * np.sqrt(
-                part.weights
-            )[:, None]
+            ordered, part = np.r_[np.delete(k, inner), k[inner]], check[k[inner]]
+            patch = replace(self.rows[ordered], X=view(self.rows.X[ordered]))
+            outputs = solve_patch(patch, prior, len(k) - len(inner))[1]
+            root = np.sqrt(part.weights)[:, None]
+            return (np.array([outputs, part.targets]) - rival[k[inner]]) * root
 
         steps, errors = np.hstack([trial(k) for k in near[STEPS:]])
         sizes = float(np.vdot(steps, steps) * np.vdot(errors, errors)) + 1e-300
@@ -65,12 +77,10 @@ class Remainder:
 
     def pilot_loss(self, view: View, prior: Prior, n_rows: int, workers: Workers) -> float:
         """Return the held-out loss of local networks on the first rows alone."""
-        rows = self.rows[:n_rows]
-        return rows.loss(fit_patches(replace(rows, X=view(rows.X, np.float32)), prior, workers)[1])
+        rows = replace(self.rows[:n_rows], X=view(self.rows.X[:n_rows], np.float32))
+        return rows.loss(fit_patches(rows, prior, len(rows), workers)[1])
 
     def fit(self, view: View, prior: Prior, workers: Workers) -> Fit:
-        patches, outputs = fit_patches(
-            replace(self.rows, X=view(self.rows.X, np.float32)), prior, workers
-        )
-        held_out = self.base.held_out + outputs[: len(self.base.held_out)]
-        return Fit(Member(view, patches), self.base.additive, held_out, prior)
+        rows, held_out = replace(self.rows, X=view(self.rows.X, np.float32)), self.base.held_out
+        patches, outputs = fit_patches(rows, prior, len(held_out), workers)
+        return Fit(Member(view, patches), self.base.additive, held_out + outputs, prior)

@@ -19,20 +19,10 @@ ROUNDS, STEPS, FOLD_STEPS = 5, 6, 25
 BIAS_DEVIATION, MOST_START = 10.0, 30.0
 
 
-def softmax_errors(logits: FloatArray, labels: IntArray) -> tuple[FloatArray, FloatArray]:
-    """Return each row's log loss, and its slope. Classes run down the first axis, rows the last."""
-    logits = logits - logits.max(axis=0)
-    errors = np.exp(logits)
-    total = errors.sum(axis=0)
-    errors /= total
-    index = np.arange(len(labels))
-    errors[labels, ..., index] -= 1
-    return np.log(total) - logits[labels, ..., index].T, errors
-
-
 def descend(
     hats: sparse.csr_array,
     basis: sparse.sparray,
+    scale: FloatArray,
     whitener: FloatArray,
     code: FloatArray,
     labels: IntArray,
@@ -40,23 +30,29 @@ def descend(
     start: FloatArray,
     n_steps: int,
 ) -> FloatArray:
-    """Lower the penalised log loss of the logits ``hats @ basis @ coef @ code'``, by L-BFGS.
+    """Lower the penalised log loss of ``hats @ basis @ (scale * coef) @ code'``, by L-BFGS.
 
     Each row of ``weights`` is a problem of its own, so that folds share every product. A step
     ``whitener @ u`` has about unit curvature in ``u``.
     """
     shape = len(start), len(weights), start.shape[1]
-    start = np.tile(start, len(weights))
+    start, back = np.tile(start, len(weights)), (basis.T, hats.T)
+    # One column for each row in each problem, with the classes running down it.
+    truth = np.repeat(labels, len(weights)) * weights.size + np.arange(weights.size)
+    weights = weights.T.ravel()
 
     def loss(step: FloatArray) -> tuple[float, FloatArray]:
         coef = start + whitener @ step.reshape(start.shape)
-        scores = (hats @ (basis @ coef)).reshape(len(labels), *shape[1:])
-        losses, errors = softmax_errors(np.tensordot(code, scores.transpose(2, 1, 0), 1), labels)
-        errors = (
-            np.tensordot(code.T, errors * weights, 1).transpose(2, 1, 0).reshape(len(labels), -1)
-        )
-        slope = basis.T @ (hats.T @ errors) + coef
-        return np.vdot(losses, weights) + np.vdot(coef, coef) / 2, (whitener.T @ slope).ravel()
+        logits = code @ (hats @ (basis @ (scale * coef))).reshape(-1, shape[2]).T
+        logits -= logits.max(axis=0)
+        own = logits.take(truth)
+        errors = np.exp(logits, out=logits)
+        total = errors.sum(axis=0)
+        errors *= weights / total
+        errors.ravel()[truth] -= weights
+        slope = scale * (back[0] @ (back[1] @ (errors.T @ code).reshape(len(labels), -1))) + coef
+        value = weights @ (np.log(total) - own) + np.vdot(coef, coef) / 2
+        return value, (whitener.T @ slope).ravel()
 
     options = {"maxiter": n_steps, "ftol": 1e-6, "maxcor": 6}
     step = minimize(loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options).x
@@ -106,7 +102,7 @@ def fit_logistic(
         scale = np.r_[terms.deviations, BIAS_DEVIATION][:, None]
         factor = cholesky(scale * gram * scale.T, 1.0)
         in_place("trtri", factor)
-        parts = hats, shapes * scale.T, np.tril(factor).T, code, labels[: hats.shape[0]]
+        parts = hats, shapes, scale, np.tril(factor).T, code, labels[: hats.shape[0]]
         return descend(*parts, weights, coef / scale, n_steps) * scale[:, None]
 
     gram = curvature()

@@ -1,4 +1,4 @@
-"""The networks of the blend that span the whole table, and how each kind is fitted."""
+"""What a network of the blend is, and how those with a node on every row are fitted."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,22 +7,13 @@ from operator import itemgetter
 
 import numpy as np
 
-from rbflab.auto.additive import TREND
-from rbflab.auto.exact import Nodes, Prior, own_distances, radial, solve_exact
-from rbflab.auto.linear import cross_fit, held_out
-from rbflab.auto.patches import Patches, cell_centers
+from rbflab.auto.exact import Nodes, Prior, solve_exact
+from rbflab.auto.patches import Patches
 from rbflab.auto.precise import climb, even_scale
-from rbflab.auto.problem import TREND_FREEDOM, Problem
+from rbflab.auto.problem import EXACT_ROWS, Problem
 from rbflab.auto.views import View
 from rbflab.core.arrays import FloatArray, row_blocks
-from rbflab.core.basis import Distances
-from rbflab.core.threads import Workers
 
-# Up to here a node on every row is no slower than the networks for long tables.
-EXACT_ROWS = 2000
-GLOBAL_NODES = 600
-# The additive and global networks have too few weights to gain from more rows than this.
-GLOBAL_ROWS = 300_000
 # The rows and steps of each stage of the precise search, and log likelihoods that count as equal.
 CLIMBS = (250, 80), (1000, 15)
 TIE = 1.0
@@ -38,7 +29,7 @@ class Member:
     def blocks(self, n_rows: int) -> Iterator[slice]:
         """Split rows for prediction. Many local networks need many rows to each serve several."""
         n_cells = len(self.network.anchors) if isinstance(self.network, Patches) else 0
-        return row_blocks(n_rows, 1, max(2048, 32 * n_cells))
+        return row_blocks(n_rows, 1, int(np.clip(128 * n_cells, 2048, 2**17)))
 
     def __call__(self, features: FloatArray) -> FloatArray:
         return self.network(self.view(features))
@@ -60,10 +51,9 @@ class Fit:
 def fit_exact(problem: Problem, view: View, prior: Prior) -> Fit:
     """Fit a node on each of the first rows, together with the additive terms."""
     rows, rest = problem.rows[:EXACT_ROWS], problem.check.X[EXACT_ROWS:]
-    design = problem.radial_terms(rows.X)
-    design -= (mean := design.mean(axis=0))
-    nodes, outputs = solve_exact(replace(rows, X=view(rows.X)), prior, design @ design.T)
-    weights = prior.additive * design.T @ nodes.coef
+    design, products, mean = problem.exact_terms
+    nodes, outputs = solve_exact(replace(rows, X=view(rows.X)), prior, products)
+    weights = prior.additive * (design.T @ nodes.coef)
     units = problem.radial_terms.deviations / problem.terms.deviations
     member, additive = Member(view, nodes), np.vstack([weights * units[:, None], -mean @ weights])
     if len(rest):
@@ -99,36 +89,3 @@ def fit_precise(problem: Problem, view: View, prior: Prior, rival: float) -> Fit
         if size >= len(problem.rows) or problem.check.loss(fit.held_out) > rival / 2:
             break
     return fit
-
-
-def fit_additive(problem: Problem, workers: Workers) -> Fit:
-    """Fit the additive terms alone."""
-    terms, identity = problem.terms, np.eye(len(problem.terms.block))
-    coef, fits = cross_fit(
-        terms, problem.rows[:GLOBAL_ROWS], lambda factor: factor * identity, workers
-    )
-    return Fit(None, coef, held_out(terms, problem.check, fits))
-
-
-def fit_global(problem: Problem, view: View, prior: Prior, workers: Workers) -> Fit:
-    """Fit nodes at the means of a partition's cells, together with the additive terms.
-
-    The folds choose the weight of the roughness ``w' K w``, starting from the prior's noise.
-    """
-    terms, n_terms = problem.terms, len(problem.terms.block)
-    trend = terms.family[terms.block] == TREND
-    centers = cell_centers(view(problem.rows.X[: 16 * GLOBAL_NODES]), GLOBAL_NODES)
-    distances, roughness = Distances(centers), radial(own_distances(centers), prior.shape)
-
-    def design(features: FloatArray) -> FloatArray:
-        return np.hstack([terms(features), radial(distances(view(features)), prior.shape)])
-
-    def penalty(factor: float) -> FloatArray:
-        matrix = np.diag(np.r_[np.where(trend, 1 / TREND_FREEDOM, 1), np.zeros(len(centers))])
-        matrix[n_terms:, n_terms:] = factor * prior.noise * roughness
-        return matrix
-
-    coef, fits = cross_fit(design, problem.rows[:GLOBAL_ROWS], penalty, workers)
-    nodes = Nodes(centers, coef[n_terms:-1], np.zeros(coef.shape[1]), prior.shape)
-    additive = np.vstack([coef[:n_terms], coef[-1]])
-    return Fit(Member(view, nodes), additive, held_out(design, problem.check, fits), prior)

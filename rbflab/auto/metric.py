@@ -145,7 +145,7 @@ def learn_metric(
         scaled = rows.X * scale.astype(np.float32)
         matrix = None if matrix is None else matrix.astype(np.float32)
         points = scaled if matrix is None else scaled @ matrix
-        found = evidence(replace(rows, X=points), terms @ terms.T.copy(), prior)
+        found = evidence(replace(rows, X=points), terms @ terms.T, prior)
         slope = found.by_points
         by_mixing = np.empty(0) if matrix is None else (scaled.T @ slope).ravel()
         by_scale = np.einsum("ij,ij->j", slope if matrix is None else slope @ matrix.T, scaled)

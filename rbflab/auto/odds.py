@@ -10,6 +10,7 @@ from scipy.special import log_softmax
 from rbflab.auto.additive import Curves
 from rbflab.auto.logistic import fit_logistic
 from rbflab.auto.problem import Problem
+from rbflab.auto.rows import Rows
 from rbflab.core.arrays import FloatArray, IntArray
 
 # More classes than this share that many outputs, and get no logistic part.
@@ -18,6 +19,8 @@ MOST_CELLS = 2_000_000
 BIAS_PRIOR = 4.0
 # The radial networks stay only if they add this much held-out log likelihood.
 LEAST_GAIN = 2.0
+
+Logistic = tuple[Curves | None, FloatArray, FloatArray]
 
 
 def class_code(n_classes: int) -> FloatArray:
@@ -87,12 +90,20 @@ def stack(
     return found.fun, start + pace * found.x
 
 
-def fit_odds(problem: Problem, labels: IntArray, code: FloatArray, held_out: FloatArray) -> Odds:
-    """Weigh the blend against an additive logistic model, on outputs that are held out."""
-    n, rows = min(len(held_out), MOST_CELLS // len(code)), problem.rows
-    curves, bias, scores = None, 0 * held_out[0], 0 * held_out[:n]
+def logistic_part(problem: Problem, labels: IntArray, code: FloatArray) -> Logistic:
+    """Return the curves, bias and held-out scores of the logistic model, or zeros for none."""
+    n = min(len(problem.check), MOST_CELLS // len(code))
     if len(code) == code.shape[1] + 1:
-        curves, bias, scores = fit_logistic(problem.terms, rows, labels, code, n)
+        return fit_logistic(problem.terms, problem.rows, labels, code, n)
+    return None, np.zeros(code.shape[1]), np.zeros((n, code.shape[1]))
+
+
+def fit_odds(
+    rows: Rows, labels: IntArray, code: FloatArray, held_out: FloatArray, logistic: Logistic
+) -> Odds:
+    """Weigh the blend against the logistic part, on outputs that are held out."""
+    curves, bias, scores = logistic
+    n = len(scores)
     parts = held_out[:n] @ code.T + 1 / len(code), scores @ code.T, labels[:n], rows.weights[:n]
     loss, theta = stack(*parts, radial=True)
     if curves is not None:

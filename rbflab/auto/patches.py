@@ -4,31 +4,38 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbflab.auto.exact import Nodes, Prior, by_value, solve_exact
+from rbflab.auto.exact import PEAKED, Nodes, Prior, by_value, solve_exact
 from rbflab.auto.rows import Rows
-from rbflab.core.arrays import BoolArray, FloatArray, IntArray, group_means, row_blocks
+from rbflab.core.arrays import FloatArray, IntArray, row_blocks
 from rbflab.core.basis import Distances
-from rbflab.core.partition import split_worst_first
 from rbflab.core.threads import Workers
 
 CELL_ROWS, PATCH_ROWS = 250, 640
 # A row may join the patches of this many cells, and is predicted by the nearest two.
 REACH = 4
+ROWS_A_CENTER = 16
+# Single precision is enough above these noises.
+LEAST_PEAKED, LEAST_SMOOTH = 1e-5, 1e-3
 
 
 def cell_centers(points: FloatArray, n_cells: int) -> FloatArray:
-    """Halve the fullest cell across its longest direction; return the means of the cells."""
-    points = points[: 16 * n_cells]
+    """Halve cells across their longest direction until there are enough; return their means.
 
-    def bisect(rows: IntArray) -> BoolArray:
-        offsets = points[rows] - points[rows].mean(axis=0)
-        along = offsets @ offsets[0]
+    The cells of a level hold equally many rows, so that all are halved in one step.
+    """
+    n_leaves = 2 ** (n_cells - 1).bit_length()
+    size = min(ROWS_A_CENTER * n_cells, len(points)) // n_leaves * n_leaves
+    cells, whole = points[None, :size].astype(np.float32), points[:0]
+    while (missing := n_cells - len(cells) - len(whole)) > 0:
+        cells, whole = cells[:missing], cells[missing:].mean(axis=1, dtype=float)
+        offsets = cells - cells.mean(axis=1, keepdims=True)
+        along = np.matvec(offsets, offsets[:, 0])
         for _ in range(3):
-            along = offsets @ ((along / (np.abs(along).max() or 1)) @ offsets)
-        return np.argsort(np.argsort(along, kind="stable")) >= len(rows) // 2
-
-    cell = split_worst_first(len(points), n_cells, lambda r: len(r) if r.size > 1 else None, bisect)
-    return group_means(points.astype(float), cell, np.ones(len(points)))
+            along /= np.abs(along).max(axis=1, keepdims=True) + 1e-30
+            along = np.matvec(offsets, np.vecmat(along, offsets))
+        cells = cells[np.arange(len(cells))[:, None], np.argsort(along, axis=1, kind="stable")]
+        cells = cells.reshape(2 * len(cells), -1, points.shape[1])
+    return np.vstack([cells.mean(axis=1, dtype=float), whole])
 
 
 def nearest_cells(points: FloatArray, anchors: FloatArray, k: int) -> tuple[IntArray, FloatArray]:
@@ -87,29 +94,43 @@ def neighborhoods(points: FloatArray, seeds: IntArray) -> list[IntArray]:
     ]
 
 
-def fit_patches(rows: Rows, prior: Prior, workers: Workers) -> tuple[Patches, FloatArray]:
-    """Return local networks on rows of points, and each row's output without it."""
+def solve_patch(rows: Rows, prior: Prior, first: int) -> tuple[Nodes, FloatArray]:
+    """`solve_exact`, in single precision where the noise or the peak of the nodes allows it."""
+    least = prior.noise / rows.weights.max()
+    rough = least > (LEAST_PEAKED if prior.shape == PEAKED else LEAST_SMOOTH)
+    return solve_exact(
+        replace(rows, X=rows.X.astype(np.float32 if rough else float)), prior, None, first
+    )
+
+
+def fit_patches(
+    rows: Rows, prior: Prior, n_checked: int, workers: Workers
+) -> tuple[Patches, FloatArray]:
+    """Return local networks on rows of points, and the first rows' outputs, each without it."""
     points = rows.X
     anchors = cell_centers(points, max(len(points) // CELL_ROWS, REACH))
     blocks = list(row_blocks(len(points), 1, 20_000))
     found = workers.map(lambda part: nearest_cells(points[part], anchors, REACH), blocks, "cells")
     cells, distances = map(np.vstack, zip(*found, strict=True))
     border = (distances - distances[:, :1]).ravel()
-    left_out = np.zeros((len(points), 2, rows.targets.shape[1]), dtype=np.float32)
+    left_out = np.zeros((n_checked, 2, rows.targets.shape[1]), dtype=np.float32)
 
     def solve(visits: IntArray) -> tuple[IntArray, FloatArray, FloatArray]:
         # A patch takes the rows of its own cell, then those nearest to its border.
         visitors, order = np.divmod(visits[np.argsort(border[visits], kind="stable")], REACH)
-        members, asked = visitors[:PATCH_ROWS], np.flatnonzero(order < 2)
+        asked = (order < 2) & (visitors < n_checked)
+        # The rows that are asked for come last.
+        inside = np.argsort(asked[:PATCH_ROWS], kind="stable")
+        members, first = visitors[inside], int((~asked[inside]).sum())
+        outside = PATCH_ROWS + np.flatnonzero(asked[PATCH_ROWS:])
         part, slots = rows[members], (visitors[asked], order[asked])
         if np.ptp(part.targets, axis=0).max() < 1e-9:
             left_out[slots] = mean = part.targets.mean(axis=0)
             return members[:0], left_out[:0, 0], mean
-        nodes, outputs = solve_exact(replace(part, X=part.X.astype(float)), prior)
-        outside = points[visitors[asked[asked >= PATCH_ROWS]]].astype(float)
+        nodes, outputs = solve_patch(part, prior, first)
         # A row outside the patch may have its group inside, so with groups it is given nothing.
-        beyond = nodes(outside) * (rows.groups is None)
-        left_out[slots] = np.vstack([outputs[asked[asked < PATCH_ROWS]], beyond])
+        beyond = nodes(points[visitors[outside]]) * (rows.groups is None)
+        left_out[slots] = np.vstack([outputs, beyond])
         return members, nodes.coef.astype(np.float32), nodes.bias
 
     visited, visits = zip(*by_value(cells), strict=True)
@@ -118,4 +139,4 @@ def fit_patches(rows: Rows, prior: Prior, workers: Workers) -> tuple[Patches, Fl
     edges = np.cumsum([0, *map(len, members)])
     parts = edges, index.astype(np.int32), np.vstack(coef), np.array(bias)
     patches = Patches(anchors[list(visited)], points[used], *parts, prior.shape)
-    return patches, fade(left_out, distances)
+    return patches, fade(left_out, distances[:n_checked])

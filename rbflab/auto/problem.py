@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from rbflab.auto.additive import TREND, Terms, additive_terms
+from rbflab.auto.additive import TREND, TREND_FREEDOM, Terms, additive_terms
 from rbflab.auto.encoding import Encoding
 from rbflab.auto.exact import PEAKED, SMOOTH, Prior
 from rbflab.auto.linear import learn_terms
@@ -19,10 +19,14 @@ from rbflab.core.threads import Workers
 MAX_RAMPS, MAX_COORDINATES = 16, 500
 # Past this many coordinates, a full matrix costs more than it can learn.
 MAX_MIXED = 300
+# Up to here a node on every row is no slower than the networks for long tables.
+EXACT_ROWS = 2000
 # Rows on which the variances and metrics are learnt, and the networks are judged.
 STUDY_ROWS = 30_000
-LEAST_STEPS, MOST_STEPS = 15, 40
-TREND_FREEDOM = 100
+SAMPLE_ROWS = 6000
+# Steps of the search for a metric. Classes tell less than numbers, and need fewer.
+CLASS_STEPS, LEAST_STEPS, MOST_STEPS = 12, 15, 40
+BATCH_ROWS, ROWS_A_COLUMN = 500, 14
 
 
 @dataclass(frozen=True)
@@ -67,13 +71,28 @@ class Problem:
 
     @cached_property
     def radial_terms(self) -> Terms:
-        """The terms as they stand beside radial nodes, with a spread of one for a `Prior` to scale.
-
-        A trend gets so wide a prior that the nodes, which fade beyond the data, leave it alone.
-        """
+        """The terms beside radial nodes: with a spread of one, for a `Prior` to scale."""
         spread = float(self.terms(self.rows.X[:500]).var(axis=0).sum()) or 1.0
         factor = np.where(self.terms.family == TREND, TREND_FREEDOM, 1) / spread
         return replace(self.terms, variances=self.terms.variances * factor)
+
+    @cached_property
+    def sample(self) -> IntArray:
+        """The rows from which the views are learnt."""
+        return sample_rows(self.rows.X, SAMPLE_ROWS)
+
+    @cached_property
+    def sample_terms(self) -> FloatArray:
+        """The sample's `radial_terms`, centred, in single precision."""
+        design = self.radial_terms(self.rows.X[self.sample]).astype(np.float32)
+        return design - design.mean(axis=0)
+
+    @cached_property
+    def exact_terms(self) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The first rows' centred `radial_terms`, their products, and their mean."""
+        design = self.radial_terms(self.rows.X[:EXACT_ROWS])
+        design -= (mean := design.mean(axis=0))
+        return design, design @ design.T, mean
 
     def refine(self, view: View, batches: list[Batch], recipe: Recipe) -> tuple[View, Prior]:
         """Learn a metric on batches of points; return the new view and the prior."""
@@ -84,33 +103,32 @@ class Problem:
 
     def learn_view(self, recipe: Recipe) -> tuple[View, Prior]:
         """Return the coordinates in which a network measures distance, and its prior."""
-        chosen, n, n_measured = sample_rows(self.rows.X), len(self.rows), len(self.encoding.center)
-        study = self.rows[chosen]
-        seen = study.X[:, : len(self.encoding.groups)]
+        chosen, n, n_measured = self.sample, len(self.rows), len(self.encoding.center)
+        seen = self.rows.X[chosen, : len(self.encoding.groups)]
         if recipe.start == "ramps":
             # Fewer ramps keep the coordinates of a wide or very long table affordable.
             room = min(MAX_COORDINATES, 8 * 10**7 // n) // max(n_measured, 1)
-            most = MAX_RAMPS if n <= 5000 else MAX_RAMPS // 2
+            most = MAX_RAMPS if n <= EXACT_ROWS else MAX_RAMPS // 2
             view = ramp_view(seen, n_measured, int(np.clip(room, 2, most)))
         else:
             view = value_view(seen, n_measured)
         if recipe.start == "whitened" and len(view.source) <= MAX_MIXED:
             view = whitened(view, seen, 0 * chosen if self.labels is None else self.labels[chosen])
-        design = self.radial_terms(study.X).astype(np.float32)
-        design -= design.mean(axis=0)
-        points, rng = (
-            single_precision(replace(study, X=view(seen))),
-            np.random.default_rng(recipe.seed),
-        )
-        size, n_steps = (
-            np.clip(n // 2, 128, np.clip(n // 4, 300, 500)),
-            np.clip(n // 100, LEAST_STEPS, MOST_STEPS),
-        )
+        n_steps = np.clip(n // 100, LEAST_STEPS if self.labels is None else CLASS_STEPS, MOST_STEPS)
+        # The more columns, the more rows it takes to find the few that act together.
+        n_columns = int(self.encoding.groups.max()) + 1
+        most = np.clip(min(n // 4, ROWS_A_COLUMN * n_columns), 300, BATCH_ROWS)
+        return self.search(view, recipe, np.clip(n // 2, 128, most), n_steps)
+
+    def search(self, view: View, recipe: Recipe, size: int, n_steps: int) -> tuple[View, Prior]:
+        """`refine` a view on random batches of that size."""
+        study, rng = self.rows[self.sample], np.random.default_rng(recipe.seed)
+        points = single_precision(replace(study, X=view(study.X)))
         picks = (rng.permutation(len(points))[:size] for _ in range(n_steps))
-        return self.refine(view, [(points[pick], design[pick]) for pick in picks], recipe)
+        return self.refine(view, [(points[k], self.sample_terms[k]) for k in picks], recipe)
 
 
-def sample_rows(features: FloatArray) -> IntArray:
+def sample_rows(features: FloatArray, most: int = 20_000) -> IntArray:
     """Return the first rows, and the extremes, so that a feature that seldom varies is not lost."""
-    most = min(len(features), int(np.clip(2**21 // (features.shape[1] + 1), 3000, 20_000)))
+    most = min(len(features), int(np.clip(2**21 // (features.shape[1] + 1), 3000, most)))
     return np.unique(np.r_[np.arange(most), features.argmin(axis=0), features.argmax(axis=0)])

@@ -1,6 +1,8 @@
 """A whole fit, from a table's cells to everything that predicts."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import itemgetter
 from typing import Self
 
 import numpy as np
@@ -9,8 +11,10 @@ from numpy.typing import NDArray
 
 from rbflab.auto.blend import Blend, fit_blend
 from rbflab.auto.encoding import fit_encoding
+from rbflab.auto.linear import cross_fit
 from rbflab.auto.members import Fit
-from rbflab.auto.problem import Problem
+from rbflab.auto.odds import Odds, fit_odds, logistic_part
+from rbflab.auto.problem import EXACT_ROWS, Problem
 from rbflab.auto.rows import Rows, arrange
 from rbflab.auto.target import Scale, coded_rows, size_of_errors, suits_a_log, wild_rows
 from rbflab.auto.words import Words, fit_words
@@ -20,8 +24,10 @@ from rbflab.core.threads import Workers
 from rbflab.tables.schema import Cells
 
 PROBE_ROWS = 256
-# A longer table chooses the scale of its target on this many rows.
-SCALE_ROWS = 2000
+# A fall in `size_of_errors` that leaves about a fifth of the additive part's typical error.
+NO_GUIDE = 5.0
+
+Posed = tuple[dict[int, Words], FloatArray, Problem]
 
 
 @dataclass(frozen=True)
@@ -72,10 +78,10 @@ class Trained:
     best: Fit | None
 
 
-def train(
+def pose(
     training: Training, targets: FloatArray, labels: IntArray | None, workers: Workers
-) -> Trained:
-    """Encode the rows and fit the blend to these targets."""
+) -> Posed:
+    """Encode the rows for these targets; return the first three parts of `Trained`."""
     rows, kinds, order = replace(training.rows, targets=targets), training.kinds, training.order
     words, raw = {}, rows.X
     for j, texts in training.texts.items():
@@ -88,28 +94,57 @@ def train(
     )
     encoding, features = fit_encoding(replace(rows, X=raw), kinds, order)
     problem = Problem.of(replace(rows, X=features), encoding, labels, workers)
-    return Trained(words, raw[:PROBE_ROWS].copy(), problem, *fit_blend(problem, workers))
+    return words, raw[:PROBE_ROWS].copy(), problem
+
+
+def train_on_classes(
+    training: Training, code: FloatArray, workers: Workers
+) -> tuple[Trained, Odds]:
+    """Fit the blend to the code of each row's class, and turn its outputs into odds."""
+    labels = training.rows.targets[:, 0].astype(int)
+    words, probe, problem = pose(training, code[labels], labels, workers)
+    logistic = workers.meanwhile(partial(logistic_part, problem, labels, code))
+    trained = Trained(words, probe, problem, *fit_blend(problem, workers))
+    return trained, fit_odds(problem.rows, labels, code, trained.held_out, logistic())
 
 
 def train_on_scale(training: Training, workers: Workers) -> tuple[Trained, Scale]:
-    """Fit numeric targets as they are or as logarithms, whichever predicts them better."""
+    """Fit numeric targets as they are or as logarithms, whichever predicts them better.
 
-    def attempt(part: Training, log: bool) -> tuple[Trained, Scale]:
-        scale = Scale.of(part.rows.targets, log)
-        trained = train(part, scale.outputs(part.rows.targets), None, workers)
-        check = trained.problem.check
-        return trained, scale.smeared(check.targets - trained.held_out, check.weights)
+    A long table takes the scale that suits its additive part, and tries the other only if the
+    networks then leave next to no error, so that the additive part was no guide.
+    """
+    rows = training.rows
 
-    if not suits_a_log(training.rows.targets):
-        return attempt(training, False)
-    part = training[:SCALE_ROWS]
-    trained, scale = min(
-        (attempt(part, log) for log in (False, True)),
-        key=lambda fit: size_of_errors(
-            fit[1].mean(fit[0].held_out) - part.rows.targets, part.rows.weights
-        ),
-    )
-    return (trained, scale) if len(training.rows) <= SCALE_ROWS else attempt(training, scale.log)
+    def judged(problem: Problem, scale: Scale, held_out: FloatArray) -> tuple[float, Scale]:
+        check = problem.check
+        scale = scale.smeared(check.targets - held_out, check.weights)
+        errors = scale.mean(held_out) - rows.targets[: len(check)]
+        return size_of_errors(errors, check.weights), scale
+
+    def posed(log: bool) -> tuple[Posed, Scale]:
+        scale = Scale.of(rows.targets, log)
+        return pose(training, scale.outputs(rows.targets), None, workers), scale
+
+    def attempt(posed: Posed, scale: Scale) -> tuple[float, Trained, Scale]:
+        trained = Trained(*posed, *fit_blend(posed[2], workers))
+        size, scale = judged(trained.problem, scale, trained.held_out)
+        return size, trained, scale
+
+    def guess(posed: Posed, scale: Scale) -> float:
+        problem = posed[2]
+        held_out = cross_fit(problem.terms, problem.check, workers).held_out(problem.check)
+        return judged(problem, scale, held_out)[0]
+
+    if not suits_a_log(rows.targets):
+        return attempt(*posed(False))[1:]
+    ways = [posed(False), posed(True)]
+    guesses = [guess(*way) if len(rows) > EXACT_ROWS else np.inf for way in ways]
+    first = int(guesses[1] < guesses[0])
+    best = attempt(*ways[first])
+    if guesses[first] - best[0] > NO_GUIDE * rows.targets.shape[1]:
+        best = min(best, attempt(*ways[1 - first]), key=itemgetter(0))
+    return best[1:]
 
 
 def train_on_numbers(training: Training, workers: Workers) -> tuple[Trained, Scale, list[int]]:

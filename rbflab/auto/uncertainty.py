@@ -8,9 +8,9 @@ from scipy.linalg import solve_triangular
 
 from rbflab.auto.additive import Terms
 from rbflab.auto.exact import PEAKED, SMOOTH, Prior, inverse, radial
-from rbflab.auto.members import EXACT_ROWS, Fit
+from rbflab.auto.members import Fit
 from rbflab.auto.patches import neighborhoods
-from rbflab.auto.problem import Problem
+from rbflab.auto.problem import EXACT_ROWS, Problem
 from rbflab.auto.rows import Rows
 from rbflab.auto.views import View
 from rbflab.core.arrays import FloatArray, row_blocks
@@ -63,7 +63,7 @@ class Posterior:
 
     def left_out(self) -> FloatArray:
         """Return the variance at each row of the support, were that row not known."""
-        precision = inverse(replace(self)._solved[2])
+        precision = inverse(self._solved[2].copy(order="F"))
         u = precision.sum(axis=1)
         total = 1 / np.maximum(precision.diagonal() - u**2 / u.sum(), 1e-3)
         return (total - self.prior.noise / self.support.weights).clip(0)
@@ -80,11 +80,10 @@ def fit_posterior(problem: Problem, best: Fit | None) -> tuple[Posterior, FloatA
     rows = replace(rows, targets=rows.targets[:, :0])[:MOST_ROWS]
     size = min(len(rows), EXACT_ROWS if is_exact else SUPPORT_ROWS)
     sample = Posterior(view, terms, prior, rows[np.arange(size)])
-    # A copy, so that the factor is not kept.
-    beyond = replace(sample)(problem.check.X[size:]) if len(rows) > size else np.empty(0)
+    beyond = sample(problem.check.X[size:]) if len(rows) > size else np.empty(0)
     variance = np.r_[sample.left_out(), beyond]
     if is_exact:
-        return sample, variance
+        return replace(sample), variance  # A copy, so that the factor is not kept.
     # Around a row, its nearest rows tell nearly all that the whole table does.
     local = replace(sample, prior=replace(prior, additive=0.0))
     seeds = np.arange(NEIGHBORHOODS)

@@ -90,6 +90,10 @@ class Workers:
         wait = max(QUIET_SECONDS / 10, self.start + QUIET_SECONDS - time.monotonic())
         return iter(tqdm(results, label, len(tasks), leave=False, delay=wait))
 
+    def meanwhile(self, function: Callable[[], Any]) -> Callable[[], Any]:
+        """Start a job on another thread, if there is one; return a call that gives its result."""
+        return function if self.count == 1 else self.pool.submit(function).result
+
     def _ahead(self, function: Callable[[Any], Any], tasks: Sequence) -> Iterator:
         # Only a few tasks at a time, so that results do not pile up in memory.
         running: deque[Future] = deque()

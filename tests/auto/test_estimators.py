@@ -5,7 +5,7 @@ from sklearn.datasets import make_classification, make_friedman1, make_moons
 from sklearn.metrics import recall_score
 
 from rbflab import AutoRBFClassifier, AutoRBFRegressor
-from rbflab.auto import blend, logistic, members, problem
+from rbflab.auto import blend, logistic, long, members, problem, spanning, training, uncertainty
 from rbflab.core import threads
 
 X, y = make_friedman1(400, noise=0.5, random_state=0)
@@ -85,15 +85,18 @@ def test_balanced_weights_raise_the_small_class_recall():
 
 @pytest.fixture(params=["all rows checked", "some rows checked"])
 def long_tables_start_early(request, monkeypatch):
-    monkeypatch.setattr(members, "EXACT_ROWS", 1000)
-    monkeypatch.setattr(members, "GLOBAL_NODES", 100)
+    for module in blend, members, problem, training, uncertainty:
+        monkeypatch.setattr(module, "EXACT_ROWS", 1000)
+    monkeypatch.setattr(long, "MORE_NODES", 80)
+    monkeypatch.setattr(long, "MOST_NODES", 100)
     if request.param == "some rows checked":
         for module, name in (
             (problem, "STUDY_ROWS"),
             (logistic, "STUDY_ROWS"),
-            (blend, "BOTH_ROWS"),
-            (blend, "PILOT_ROWS"),
-            (members, "GLOBAL_ROWS"),
+            (long, "BOTH_ROWS"),
+            (long, "PILOT_ROWS"),
+            (long, "GLOBAL_ROWS"),
+            (spanning, "GLOBAL_ROWS"),
         ):
             monkeypatch.setattr(module, name, 1500)
 

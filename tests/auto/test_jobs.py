@@ -10,7 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 from rbflab import AutoRBFClassifier, AutoRBFRegressor, InputError, load, save
-from rbflab.auto import members, odds
+from rbflab.auto import odds
+from rbflab.auto.problem import EXACT_ROWS
 
 
 def bumps(n, seed=0):
@@ -44,7 +45,7 @@ def test_class_weights_multiply_the_odds_and_nothing_else():
 
 @pytest.mark.slow
 def test_nothing_jumps_where_the_solver_changes():
-    rng, n = np.random.default_rng(0), members.EXACT_ROWS
+    rng, n = np.random.default_rng(0), EXACT_ROWS
     y = rng.choice(6, 40_000, p=[0.48, 0.48, 0.01, 0.01, 0.01, 0.01])
     X = rng.normal(size=(6, 15))[y] + rng.normal(size=(40_000, 15))
     rare = (y >= 2) & (np.arange(len(y)) > n)

@@ -4,18 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression
 
 from rbflab.auto import linear, logistic, patches
 from rbflab.auto.additive import Curves, additive_terms, learn_variances
-from rbflab.auto.blend import blend_weights
-from rbflab.auto.exact import Prior, solve_exact
+from rbflab.auto.choice import blend_weights
+from rbflab.auto.exact import Prior, inverse, inverse_diagonal, solve_exact
+from rbflab.auto.local import neighbors_agree
 from rbflab.auto.metric import evidence
 from rbflab.auto.odds import class_code, soft_log, stack
+from rbflab.auto.problem import Problem
 from rbflab.auto.rows import Rows
+from rbflab.auto.spanning import fit_global
 from rbflab.auto.uncertainty import Posterior
 from rbflab.auto.views import value_view
 from rbflab.core.ridge import cholesky
@@ -125,23 +129,108 @@ def test_the_evidence_finds_the_variance_of_levels():
     )
 
 
-def test_fits_from_moments_equal_refitting_each_fold(monkeypatch):
+def some_terms():
+    return additive_terms(POINTS, np.arange(3), [], 100)
+
+
+def refit(design, penalty, held):
+    """Ridge regression with a free bias, on all rows but the held ones."""
+    design, root = np.c_[design, np.ones(25)], np.sqrt(ROWS.weights * ~held)[:, None]
+    gram = (root * design).T @ (root * design) + np.pad(penalty, (0, 1))
+    return design @ np.linalg.solve(gram, design.T @ (root**2 * ROWS.targets))
+
+
+def by_the_best_factor(design, penalty):
+    """Held-out and final outputs, under the factor at which a walk by fours from one stops."""
+
+    def held_out(factor):
+        folds = np.arange(5)[:, None] == ROWS.folds
+        return sum(held[:, None] * refit(design, penalty(factor), held) for held in folds)
+
+    factor = 1.0
+    for step in 0.25, 4.0:
+        while 1e-5 < factor < 1e3:
+            if ROWS.loss(held_out(factor * step)) >= ROWS.loss(held_out(factor)) * (1 - 2e-4):
+                break
+            factor *= step
+    return factor, held_out(factor), refit(design, penalty(factor), np.zeros(25, bool))
+
+
+@pytest.mark.parametrize("share", [0, 1], ids=["dense", "sparse"])
+def test_fits_from_moments_equal_refitting_each_fold(monkeypatch, share):
     monkeypatch.setattr(linear, "BLOCK_ROWS", 3)
-    coef, fits = linear.cross_fit(np.sin, ROWS, lambda _: 2 * np.eye(3), Workers(1))
-    outputs = linear.held_out(np.sin, ROWS, fits)
-    for held in ROWS.folds == np.arange(5)[:, None]:
-        peer = Ridge(2).fit(np.sin(POINTS[~held]), ROWS.targets[~held], ROWS.weights[~held])
-        np.testing.assert_allclose(outputs[held], peer.predict(np.sin(POINTS[held])))
-    peer = Ridge(2).fit(np.sin(POINTS), ROWS.targets, ROWS.weights)
-    np.testing.assert_allclose(coef, np.vstack([peer.coef_.T, peer.intercept_]))
-    error = linear.squared_error(linear.moments(np.sin, ROWS, Workers(1)), coef)
-    assert error == pytest.approx(ROWS.loss(peer.predict(np.sin(POINTS))) * ROWS.weights.sum())
+    monkeypatch.setattr(linear, "SPARSE", share)
+    terms = some_terms()
+    fit, eye = linear.cross_fit(terms, ROWS, Workers(1)), np.eye(len(terms.block))
+    _, held_out, final = by_the_best_factor(terms(POINTS), eye.__mul__)
+    np.testing.assert_allclose(fit.held_out(ROWS), held_out)
+    np.testing.assert_allclose(terms(POINTS) @ fit.coef[-1][:-1] + fit.coef[-1][-1], final)
+
+
+@every_shape
+def test_eliminating_the_terms_equals_solving_for_terms_and_nodes_at_once(shape):
+    terms, view, prior = some_terms(), value_view(POINTS, 3), Prior(shape, 0.3)
+    base, eye = linear.cross_fit(terms, ROWS, Workers(1)), np.eye(len(terms.block))
+    fit = fit_global(Problem(ROWS, None, terms, None), base, view, prior, 6, Workers(1))
+    centers = fit.member.network.centers.astype(float)
+    on_terms = by_the_best_factor(terms(POINTS), eye.__mul__)[0] * eye
+    _, held_out, final = by_the_best_factor(
+        np.c_[terms(POINTS), kernel(view(POINTS), centers, shape)],
+        lambda factor: block_diag(on_terms, factor * 0.3 * kernel(centers, centers, shape)),
+    )
+    np.testing.assert_allclose(fit.held_out, held_out, atol=1e-7)
+    additive = terms(POINTS) @ fit.additive[:-1] + fit.additive[-1]
+    np.testing.assert_allclose(fit.member(POINTS) + additive, final, atol=1e-7)
+
+
+def test_only_labels_that_the_curves_leave_unexplained_are_studied():
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 60, (3000, 30)) * 1.0
+    y = X[:, 1] / 10 + 0.2 * rng.normal(size=60)[X[:, 0].astype(int)] + rng.normal(size=3000)
+    terms = additive_terms(X, np.arange(30), [(j, 60, True) for j in range(30)], 300)
+    moments = linear.moments(terms, plain_rows(X, y[:, None]), Workers(1))
+    kept = linear.promising(terms, *moments.normal_equations(True), 3000)
+    curves, labels = kept[:-1800], kept[-1800::60]
+    assert curves.all() and labels[0]
+    assert labels.sum() < 10  # about one in six passes by chance
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n", [1, 25, 300])
+def test_inverses_equal_numpys(n, dtype):
+    points = np.random.default_rng(0).normal(size=(n, 3))
+    matrix = (kernel(points, points, 1.0) + np.eye(n)).astype(dtype)
+    expected, rounding = np.linalg.inv(matrix), 100 * np.finfo(dtype).eps
+    np.testing.assert_allclose(inverse(cholesky(matrix, 0)), expected, atol=rounding)
+    for first in 0, n // 2, n:
+        found = inverse_diagonal(cholesky(matrix, 0), first)
+        np.testing.assert_allclose(found, expected.diagonal()[first:], atol=rounding)
+
+
+@pytest.mark.parametrize("n_cells", [1, 4, 5, 7])
+def test_cells_on_a_line_are_stretches_of_it(n_cells):
+    line = np.random.default_rng(0).permutation(16.0 + np.arange(16))[:, None]
+    centers = np.sort(patches.cell_centers(line * [1, 2], n_cells)[:, 0])
+    edges = [15.5]
+    for center in centers:  # Each stretch starts where the last one ended.
+        edges.append(2 * center - edges[-1])
+    assert len(centers) == n_cells and edges[-1] == 31.5
+    assert np.diff(edges).max() <= 2 * np.diff(edges).min()
+
+
+def test_neighbours_agree_on_detail_and_not_on_noise():
+    rows = long_sample()
+    view, truth = value_view(rows.X, 2), np.sin(2 * rows.X)
+    assert neighbors_agree(view, rows, truth + 0.1 * np.sin(5 * rows.X)) > 0.3
+    assert abs(neighbors_agree(view, rows, truth)) < 0.06
 
 
 def test_logistic_fits_side_by_side_equal_scikit_learns():
     labels, code, eye = np.arange(25) % 3, class_code(3), np.eye(3)
     weights = np.array([ROWS.weights, ROWS.folds != 0])
-    coef = logistic.descend(POINTS, eye, eye, code, labels, weights, np.zeros((3, 2)), 100)
+    coef = logistic.descend(
+        POINTS, eye, np.ones((3, 1)), eye, code, labels, weights, np.zeros((3, 2)), 100
+    )
     for k, w in enumerate(weights):
         peer = LogisticRegression(fit_intercept=False, tol=1e-8).fit(POINTS, labels, w)
         np.testing.assert_allclose(code @ coef[:, k].T, peer.coef_, atol=2e-3)
@@ -166,23 +255,35 @@ def test_nearest_cells_equal_a_sort():
     np.testing.assert_allclose(distances, np.sort(table)[:, :4], atol=1e-12)
 
 
-def test_patches_that_hold_every_row_equal_the_exact_network():
+@pytest.mark.parametrize("n_checked", [400, 30])
+@pytest.mark.parametrize(
+    ("least", "rounding"), [(np.inf, 1e-5), (0, 1e-4)], ids=["double", "single"]
+)
+def test_patches_that_hold_every_row_equal_the_exact_network(
+    monkeypatch, n_checked, least, rounding
+):
+    monkeypatch.setattr(patches, "LEAST_SMOOTH", least)
     rows, prior = long_sample(400), Prior(1.0, 0.1)
-    local, left_out = patches.fit_patches(rows, prior, Workers(1))
+    local, left_out = patches.fit_patches(rows, prior, n_checked, Workers(1))
     exact, all_left_out = solve_exact(rows, prior)
+    # The weights are kept in single precision in any case.
+    np.testing.assert_allclose(local(POINTS[:, :2]), exact(POINTS[:, :2]), atol=rounding)
     np.testing.assert_allclose(
-        local(POINTS[:, :2]), exact(POINTS[:, :2]), atol=1e-5
-    )  # single-precision weights
-    np.testing.assert_allclose(left_out, all_left_out, atol=1e-6)
+        left_out, all_left_out[:n_checked], atol=rounding / 10 if least else rounding
+    )
 
 
-def test_a_row_has_no_say_in_its_own_output(monkeypatch):
+@pytest.mark.parametrize(
+    ("least", "rounding"), [(np.inf, 1e-6), (0, 1e-3)], ids=["double", "single"]
+)
+def test_a_row_has_no_say_in_its_own_output(monkeypatch, least, rounding):
     monkeypatch.setattr(patches, "PATCH_ROWS", 300)
+    monkeypatch.setattr(patches, "LEAST_PEAKED", least)
     rows, prior = long_sample(), Prior(0.0, 0.1)
-    before = patches.fit_patches(rows, prior, Workers(1))[1]
+    before = patches.fit_patches(rows, prior, len(rows), Workers(1))[1]
     rows.targets[350] += 100
-    after = patches.fit_patches(rows, prior, Workers(1))[1]
-    np.testing.assert_allclose(after[350], before[350], atol=1e-6)
+    after = patches.fit_patches(rows, prior, len(rows), Workers(1))[1]
+    np.testing.assert_allclose(after[350], before[350], atol=rounding)
     assert np.abs(after - before).max() > 1
 
 

@@ -1,0 +1,80 @@
+"""Global networks: a fixed number of nodes that span a long table, beside the additive terms."""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from rbflab.auto.exact import Nodes, Prior, own_distances, radial
+from rbflab.auto.linear import CrossFit, search_penalty, training_sums
+from rbflab.auto.members import Fit, Member
+from rbflab.auto.patches import ROWS_A_CENTER, cell_centers
+from rbflab.auto.problem import Problem
+from rbflab.auto.views import View
+from rbflab.core.arrays import FloatArray, row_blocks
+from rbflab.core.basis import Distances
+from rbflab.core.ridge import solve_ridge
+from rbflab.core.threads import Workers
+
+# The additive and global networks have too few weights to gain from more rows than this.
+GLOBAL_ROWS = 300_000
+
+
+def fit_global(
+    problem: Problem, base: CrossFit, view: View, prior: Prior, n_nodes: int, workers: Workers
+) -> Fit:
+    """Fit nodes at the means of a partition's cells, together with the terms of ``base``.
+
+    The terms are eliminated from the equations by their Cholesky factors, which leaves a system as
+    small as the nodes. The folds choose the weight of the roughness ``w' K w``, starting from the
+    prior's noise.
+    """
+    rows, check, terms = problem.rows[:GLOBAL_ROWS], problem.check, base.terms
+    # Single precision halves the size of a saved model.
+    centers = cell_centers(view(rows.X[: ROWS_A_CENTER * n_nodes]), n_nodes).astype(np.float32)
+    distances = Distances(centers.astype(float))
+    roughness = prior.noise * radial(own_distances(centers.astype(float)), prior.shape)
+
+    def sums(fold: int) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Return the products of a fold's nodes with themselves, the terms and the targets."""
+        sizes = n_nodes, len(terms.knots.positions), 1 + rows.targets.shape[1]
+        gram, by_knots, by_rest = (np.zeros((size, n_nodes)) for size in sizes)
+        own = np.flatnonzero(rows.folds == fold)
+        for block in row_blocks(len(own), n_nodes, 2**18):
+            part = rows[own[block]]
+            root = np.sqrt(part.weights)[:, None]
+            nodes, hats = radial(distances(view(part.X)), prior.shape), terms.knots(part.X)
+            hats.data *= np.repeat(root, np.diff(hats.indptr))
+            hats.eliminate_zeros()
+            nodes *= root
+            gram += nodes.T @ nodes
+            by_knots += hats.T @ nodes
+            by_rest += np.c_[root, root * part.targets].T @ nodes
+        return gram, np.vstack([terms.loadings.T @ by_knots, by_rest[0]]), by_rest[1:].T
+
+    gram, mixed, cross = map(np.array, zip(*workers.map(sums, base.folds, "rows"), strict=True))
+    grams, mixeds, crosses = map(training_sums, (gram, mixed, cross))
+    rounding = 1e-14 * np.trace(grams[-1])
+    for k, lower in enumerate(base.factors):
+        crosses[k] -= mixeds[k].T @ base.coef[k]
+        mixeds[k] = half = solve_triangular(lower, mixeds[k], lower=True, check_finite=False)
+        grams[k] -= half.T @ half
+
+    def solve(k: int, factor: float) -> tuple[FloatArray, FloatArray]:
+        coef = solve_ridge(grams[k] + factor * roughness, crosses[k], rounding)
+        shift = solve_triangular(base.factors[k], mixeds[k] @ coef, "T", True, check_finite=False)
+        return base.coef[k] - shift, coef
+
+    def error(k: int, weights: tuple[FloatArray, FloatArray]) -> float:
+        additive, coef = weights
+        slope = gram[k] @ coef + 2 * (mixed[k].T @ additive - cross[k])
+        return base.error(k, additive) + np.vdot(coef, slope)
+
+    factor, fits = search_penalty(solve, error, len(base.folds), workers)
+    additive, coef = zip(*fits, strict=True)
+    members = [Member(view, Nodes(centers, w, np.zeros(w.shape[1]), prior.shape)) for w in coef]
+    outputs, folds = base.held_out(check, additive), [check.folds == k for k in base.folds]
+    parts = workers.map(lambda k: members[k](check.X[folds[k]]), range(len(folds)), "folds")
+    for fold, part in zip(folds, parts, strict=True):
+        outputs[fold] += part
+    # Nodes that the folds hold back vary less than the prior said, beside the noise and the terms.
+    others = (max(factor, 1) * part for part in (prior.noise, prior.additive, prior.group))
+    return Fit(members[-1], additive[-1], outputs, Prior(prior.shape, *others))
