@@ -2,15 +2,16 @@
 
 With the upper walls mirrored, a box's response is the least of ``point - wall``. The box around a
 group of boxes responds at least as much as any of them, so one response can rule out a group.
-Sixteen bits are enough for that, and the processor handles many such numbers at once.
+Short integers are enough for that, and the processor handles many of them at once.
 """
 
 import numpy as np
 
 from rbflab.core.arrays import FloatArray, IntArray, row_blocks
 
-STEPS = 16000
 LEAST_GROUP = 64
+# The steps across the widest axis. Twice as many, and a few more, fit the type.
+STEPS: dict[type, int] = {np.int16: 16_000, np.int32: 10**9}
 
 
 class WallIndex:
@@ -18,21 +19,27 @@ class WallIndex:
 
     def __init__(self, walls: FloatArray, tolerance: float) -> None:
         self.origin = walls.min(axis=0)
-        self.step = max((walls - self.origin).max(), tolerance) / STEPS
+        span = max((walls - self.origin).max(), tolerance)
+        # Outliers, or columns in very different units, make boxes too thin for sixteen bits.
+        thinnest = np.median(-np.add(*np.hsplit(walls, 2)).max(axis=1))
+        self.kind: type = np.int16 if thinnest > 8 * span / STEPS[np.int16] else np.int32
+        self.step, self.far = span / STEPS[self.kind], 2 * span
         # Rounding moves a response by one step at most, and a difference of two by two.
-        self.slack = 2 + min(int(np.ceil(2 * tolerance / self.step)), STEPS)
-        coarse = np.rint((walls - self.origin) / self.step).astype(np.int16)
+        self.slack = 2 + int(np.ceil(min(2 * tolerance, span) / self.step))
+        coarse = self._coarse(walls - self.origin)
         self.members = neighbours(coarse, min(len(walls) / LEAST_GROUP, 2 * len(walls) ** 0.5))
         self.inner = coarse.T.take(self.members, axis=1)
-        typical = np.median(self.inner, axis=2).astype(np.int16)
+        typical = np.median(self.inner, axis=2).astype(self.kind)
         self.outlines = np.hstack([self.inner.min(axis=2), typical])[:, None]
+
+    def _coarse(self, offsets: FloatArray) -> IntArray:
+        return np.rint(offsets.clip(0, self.far) / self.step).astype(self.kind)
 
     def contenders(self, points: FloatArray) -> tuple[IntArray, IntArray]:
         """Return pairs of a row and a box, with all that are within tolerance of the row's best."""
         # A shift of the whole row changes no order, and far beyond its least no value matters.
-        coarse = np.subtract(points.T, self.origin[:, None], order="C")
-        coarse -= coarse.min(axis=0)
-        coarse = np.rint(np.minimum(coarse, 2 * STEPS * self.step) / self.step).astype(np.int16)
+        offsets = np.subtract(points.T, self.origin[:, None], order="C")
+        coarse = self._coarse(offsets - offsets.min(axis=0))
         every, n_groups = np.arange(len(points)), len(self.members)
         outlines = responses(coarse, every, self.outlines, 0 * every)
         # The group whose typical box responds most sets a floor, which the others must reach.
@@ -67,7 +74,7 @@ def responses(points: IntArray, row: IntArray, walls: IntArray, group: IntArray)
 
     ``points`` has the shape (n_walls, n_rows), and ``walls`` (n_walls, n_groups, n_members).
     """
-    least = np.empty((len(row), walls.shape[2]), dtype=np.int16)
+    least = np.empty((len(row), walls.shape[2]), dtype=walls.dtype)
     for pairs in row_blocks(len(row), walls[:, 0].size, 2**18):
         gaps = walls.take(group[pairs], axis=1)
         np.subtract(points.take(row[pairs], axis=1)[..., None], gaps, out=gaps)
