@@ -1,8 +1,8 @@
-"""The paper's network beside the obvious ways to compute it: one fit, and the factorial grid.
+"""The paper's side beside the obvious ways to compute it: one fit, the lattice, and the grid.
 
 Run from the repository's root: ``python -m benchmarks.paper [--runs 20] [--jobs 1 2]``.
-Each pair must give the same answers before its times are printed. The rows of bare calls are the
-machine's limit: what is left when all else, the partition too, takes no time.
+The network must give its peer's answers before its times are printed. The rows of bare calls are
+the machine's limit: what is left when all else, the partition too, takes no time.
 """
 
 import argparse
@@ -13,10 +13,11 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
+from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import best_time, timed
-from rbflab import RBFClassifier
+from rbflab import LatticeClassifier, RBFClassifier
 from rbflab.core.basis import MIN_EXPONENT
 from rbflab.core.ridge import Moments
 from rbflab.study import protocol
@@ -75,6 +76,21 @@ def one_fit():
     yield BARE, 1, "sample-by-sample RLS", bare, theirs, ""
 
 
+def lattice():
+    """Time predictions beside the nearest neighbour in the lattice's own distance."""
+    for n_columns in (2, 4, 12, 100):
+        rows = np.random.default_rng(0).normal(size=(9000, n_columns + 1))
+        y = rows[:4000, 1] * rows[:4000, 2] + 0.3 * rows[:4000, 0] > 0
+        X, new = np.split(rows[:, 1:].copy(), [len(y)])
+        models = LatticeClassifier(), KNeighborsClassifier(1, metric="chebyshev")
+        for n_rows in (1, len(new)):
+            with threadpool_limits(1):
+                calls = [partial(model.fit(X, y).predict, new[:n_rows]) for model in models]
+                ours, theirs = (best_time(call, repeats=20, budget=1.5) for call in calls)
+            job = f"Lattice prediction, {n_rows:,} x {n_columns}, from 4,000 rows"
+            yield job, 1, "1-NN", ours, theirs, "1x"
+
+
 def peer_cells(task):
     """Count the correct test rows with one kernel and one Ridge fit per cell."""
     X, y, X_test, y_test, centers, width = task
@@ -130,7 +146,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     print("| Job | Cores | Peer | rbflab (s) | Peer (s) | Speed-up | Target |")
     print("|---|--:|---|--:|--:|--:|--:|")
-    rows = chain(one_fit(), *(whole_grid(arguments.runs, n) for n in arguments.jobs))
+    rows = chain(one_fit(), lattice(), *(whole_grid(arguments.runs, n) for n in arguments.jobs))
     for job, cores, peer, ours, theirs, target in rows:
         times = f"{ours:.3g} | {theirs:.3g} | {theirs / ours:.1f}x"
         print(f"| {job} | {cores} | {peer} | {times} | {target} |")
