@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -9,9 +10,9 @@ from rbflab.auto.additive import Curves
 from rbflab.auto.choice import blend_loss, choose
 from rbflab.auto.linear import cross_fit
 from rbflab.auto.long import fit_long
-from rbflab.auto.members import Fit, Member, fit_exact, fit_precise
+from rbflab.auto.members import BLOCK_ROWS, Fit, Member, fit_exact, fit_precise
 from rbflab.auto.problem import EXACT_ROWS, RECIPES, Problem
-from rbflab.core.arrays import FloatArray
+from rbflab.core.arrays import FloatArray, row_blocks
 from rbflab.core.threads import Workers
 
 # The precise network is tried where the others leave less of the variance than this, by rows.
@@ -37,12 +38,15 @@ class Blend:
 
     def __call__(self, features: FloatArray, workers: Workers) -> FloatArray:
         outputs = np.tile(self.constant, (len(features), 1))
-        if self.curves is not None:
-            outputs += self.curves(features)
-        tasks = [(rows, k) for k, m in enumerate(self.members) for rows in m.blocks(len(features))]
-        parts = workers.map(lambda task: self.members[task[1]](features[task[0]]), tasks, "rows")
-        for (rows, k), part in zip(tasks, parts, strict=True):
-            outputs[rows] += self.weights[k] * part
+        parts: list[Any] = [*self.members, *[self.curves] * (self.curves is not None)]
+        sizes = [*(member.block_rows for member in self.members), BLOCK_ROWS]
+        tasks = [
+            (k, rows) for k in range(len(parts)) for rows in row_blocks(len(features), 1, sizes[k])
+        ]
+        found = workers.map(lambda task: parts[task[0]](features[task[1]]), tasks, "rows")
+        weights = [*self.weights, 1.0]
+        for (k, rows), part in zip(tasks, found, strict=True):
+            outputs[rows] += weights[k] * part
         return outputs
 
 

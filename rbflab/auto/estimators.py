@@ -11,7 +11,9 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from rbflab.auto.blend import Blend
+from rbflab.auto.exact import FEW_ROWS
 from rbflab.auto.intervals import Intervals, fit_intervals
+from rbflab.auto.members import BLOCK_ROWS
 from rbflab.auto.odds import class_code
 from rbflab.auto.table import TableEstimator
 from rbflab.auto.training import Trained, Training, train_on_classes, train_on_numbers
@@ -68,9 +70,12 @@ class AutoRBFNetwork(TableEstimator):
         scores = [words(cells.texts[j]) for j, words in self.words_.items()]
         return np.hstack([cells.values, *scores]) if scores else cells.values
 
-    def _outputs(self, features: FloatArray) -> FloatArray:
+    def _predicting(self, rows: FloatArray) -> Workers:
         # For a few rows, starting threads and a progress bar takes longer than the work.
-        with Workers(self.n_jobs, self.progress) if len(features) > 16 else Workers(1) as workers:
+        return Workers(self.n_jobs, self.progress) if len(rows) > FEW_ROWS else Workers(1)
+
+    def _outputs(self, features: FloatArray) -> FloatArray:
+        with self._predicting(features) as workers:
             return self.blend_(features, workers)
 
     def _response(self, raw: FloatArray) -> FloatArray:
@@ -179,10 +184,14 @@ class AutoRBFClassifier(ClassifierMixin, AutoRBFNetwork):
         return self
 
     def _response(self, raw: FloatArray) -> FloatArray:
-        features = self.encoding_(raw)
-        outputs, chances = self._outputs(features), np.empty((len(raw), len(self.classes_)))
-        for rows in row_blocks(*chances.shape):
+        features, chances = self.encoding_(raw), np.empty((len(raw), len(self.classes_)))
+
+        def odds(rows: slice) -> None:
             chances[rows] = softmax(level_ties(self.odds_(outputs[rows], features[rows])))
+
+        with self._predicting(features) as workers:
+            outputs = self.blend_(features, workers)
+            list(workers.map(odds, list(row_blocks(len(raw), 1, BLOCK_ROWS)), "odds"))
         return chances
 
     def predict_proba(self, X: Any) -> FloatArray:

@@ -87,6 +87,16 @@ class Prior:
         return covariance
 
 
+def node_sums(
+    distances: Distances, points: FloatArray, coef: FloatArray, shape: float
+) -> FloatArray:
+    """Return the weighted sum of the nodes at each point."""
+    outputs = np.empty((len(points), coef.shape[1]))
+    for rows, squared in distances.blocks(points):
+        outputs[rows] = radial(squared, shape) @ coef
+    return outputs
+
+
 @dataclass(frozen=True)
 class Nodes:
     """The function ``bias + sum_j coef_j radial(|x - c_j|^2)``."""
@@ -109,12 +119,9 @@ class Nodes:
         return Distances(self.centers.astype(np.longdouble))
 
     def __call__(self, points: FloatArray) -> FloatArray:
-        outputs = np.empty((len(points), len(self.bias)))
         # Optimisers take tiny differences of a few rows. For many rows it is too slow.
         distances = self.fine_distances if len(points) <= FEW_ROWS else self.distances
-        for rows, squared in distances.blocks(points):
-            outputs[rows] = radial(squared, self.shape) @ self.coef
-        return outputs + self.bias
+        return node_sums(distances, points, self.coef, self.shape) + self.bias
 
 
 def solve_exact(

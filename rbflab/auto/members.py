@@ -1,6 +1,5 @@
 """What a network of the blend is, and how those with a node on every row are fitted."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import itemgetter
@@ -12,11 +11,12 @@ from rbflab.auto.patches import Patches
 from rbflab.auto.precise import climb, even_scale
 from rbflab.auto.problem import EXACT_ROWS, Problem
 from rbflab.auto.views import View
-from rbflab.core.arrays import FloatArray, row_blocks
+from rbflab.core.arrays import FloatArray
 
 # The rows and steps of each stage of the precise search, and log likelihoods that count as equal.
 CLIMBS = (250, 80), (1000, 15)
 TIE = 1.0
+BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,11 @@ class Member:
     view: View
     network: Nodes | Patches
 
-    def blocks(self, n_rows: int) -> Iterator[slice]:
-        """Split rows for prediction. Many local networks need many rows to each serve several."""
+    @property
+    def block_rows(self) -> int:
+        """How many rows to predict at once. Many local networks need many to each serve several."""
         n_cells = len(self.network.anchors) if isinstance(self.network, Patches) else 0
-        return row_blocks(n_rows, 1, int(np.clip(128 * n_cells, 2048, 2**17)))
+        return min(max(128 * n_cells, BLOCK_ROWS), 64 * BLOCK_ROWS)
 
     def __call__(self, features: FloatArray) -> FloatArray:
         return self.network(self.view(features))

@@ -1,10 +1,11 @@
 """Local networks: a small exact one for each cell of a partition, at a cost linear in the rows."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from rbflab.auto.exact import PEAKED, Nodes, Prior, by_value, solve_exact
+from rbflab.auto.exact import FEW_ROWS, PEAKED, Nodes, Prior, by_value, node_sums, solve_exact
 from rbflab.auto.rows import Rows
 from rbflab.core.arrays import FloatArray, IntArray, row_blocks
 from rbflab.core.basis import Distances
@@ -71,15 +72,22 @@ class Patches:
     bias: FloatArray
     shape: float
 
+    @cached_property
+    def distances(self) -> Distances:
+        return Distances(self.points.astype(float))
+
     def __call__(self, points: FloatArray) -> FloatArray:
         cells, distances = nearest_cells(points, self.anchors, 3)
         outputs = self.bias[cells[:, :2].ravel()]
         for cell, visits in by_value(cells[:, :2]):
-            own = slice(*self.edges[cell : cell + 2])
-            if own.stop > own.start:
-                centers = self.points[self.members[own]]
-                nodes = Nodes(centers, self.coef[own], self.bias[cell], self.shape)
-                outputs[visits] = nodes(points[visits // 2])
+            own = slice(*self.edges[cell : cell + 2].tolist())
+            members, coef, near = self.members[own], self.coef[own], points[visits // 2]
+            if len(points) > FEW_ROWS:  # Then it pays to prepare all the points once.
+                outputs[visits] += node_sums(self.distances.among(members), near, coef, self.shape)
+            elif len(members):
+                outputs[visits] = Nodes(self.points[members], coef, self.bias[cell], self.shape)(
+                    near
+                )
         return fade(outputs.reshape(len(points), 2, -1), distances)
 
 

@@ -1,6 +1,7 @@
 """Distances, and the hidden layer that they make."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,6 +34,12 @@ class Distances:
     def __call__(self, X: FloatArray) -> FloatArray:
         squared = self._padded(X, 0) @ self.right.T
         return np.abs(squared, out=squared)
+
+    def among(self, chosen: IntArray) -> "Distances":
+        """Return the distances to some of the centres, without preparing those again."""
+        some = copy(self)
+        some.right = self.right.take(chosen, axis=0)
+        return some
 
     def blocks(self, X: FloatArray) -> Iterator[tuple[slice, FloatArray]]:
         """Yield slices of rows with their distances, in blocks that stay in the cache."""

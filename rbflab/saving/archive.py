@@ -1,5 +1,6 @@
 """Fitted models as a ZIP archive of a JSON header and NumPy arrays. Loading runs no code."""
 
+import io
 import json
 import math
 import zipfile
@@ -41,10 +42,12 @@ def save(model: BaseEstimator, path: str | Path) -> None:
     ):
         raise InputError("The model is too large to be loaded again. Fit one with fewer nodes.")
     with atomic_write(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(HEADER), header)
+        # The lightest compression already shrinks ramps and indicators to a third.
+        write = partial(archive.writestr, compress_type=zipfile.ZIP_DEFLATED, compresslevel=1)
+        write(zipfile.ZipInfo(HEADER), header)
         for number, array in enumerate(arrays):
-            with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w") as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+            np.lib.format.write_array(member := io.BytesIO(), array, allow_pickle=False)
+            write(zipfile.ZipInfo(f"{number}.npy"), member.getbuffer())
 
 
 def load(path: str | Path) -> Any:

@@ -287,6 +287,15 @@ def test_a_row_has_no_say_in_its_own_output(monkeypatch, least, rounding):
     assert np.abs(after - before).max() > 1
 
 
+def test_patches_predict_many_rows_at_once_as_they_do_one_at_a_time():
+    rows = long_sample()
+    rows.targets[rows.X[:, 0] > -0.5] = 1  # Some patches then have no nodes.
+    local = patches.fit_patches(rows, Prior(1.0, 0.1), len(rows), Workers(1))[0]
+    new = rows.X[:300] + 0.01
+    assert 0 in np.diff(local.edges)
+    np.testing.assert_allclose(local(new), np.vstack([local(x[None]) for x in new]), atol=1e-9)
+
+
 def test_blend_weights_are_inverse_variances_for_independent_errors():
     errors = np.random.default_rng(2).normal(size=(2, 50_000, 1)) * np.array([1, 2])[:, None, None]
     truth = plain_rows(errors[0], 0 * errors[0])
