@@ -30,7 +30,9 @@ class _Renderer(IPythonRenderer):
     def inline_math(self, body: str, display: str = "inline") -> str:
         try:
             # The converter knows this environment under its other name only.
-            return convert(body.replace("{aligned}", "{align*}"), display=display)
+            html = convert(body.replace("{aligned}", "{align*}"), display=display)
+            # As in TeX, the bars of a norm grow only after `\left` and `\right`.
+            return html.replace("<mo>&#x02016;", '<mo stretchy="false">&#x02016;')
         except Exception:  # Its errors have no common class.
             return f"<code>{escape(body)}</code>"
 
@@ -75,8 +77,10 @@ def notebook_html(node: NotebookNode, home: Path) -> BeautifulSoup:
         heading["id"] = heading.get_text().replace(" ", "-")  # As in JupyterLab.
     for code in soup.select(".celltag_folded .input_area"):
         label = soup.new_tag("summary")
-        label.string = code.get_text().strip().partition("\n")[0].lstrip("# ")
+        label.string = code.get_text().strip().partition("\n")[0].lstrip("# ").replace("`", "")
         code.wrap(soup.new_tag("details")).insert(0, label)
+    for style in soup.select("style[scoped]"):  # Browsers ignore the scope that pandas asks for.
+        style.decompose()
     for table in soup.select("table"):
         table.wrap(soup.new_tag("div", attrs={"class": "scroll", "tabindex": "0"}))
     return soup

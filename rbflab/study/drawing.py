@@ -26,6 +26,8 @@ def planes(X: NDArray, y: NDArray, titles: Sequence[str]) -> tuple[Figure, list[
         ax = fig.add_subplot(rows, columns, i, title=title)
         ax.set_aspect("equal" if columns < 3 else "auto")
         points(ax, X, y)
+        if columns == 3:  # Small panels need the room.
+            ax.set(xlabel="", ylabel="")
     legend(fig)
     return fig, fig.axes
 

@@ -152,15 +152,21 @@ def test_a_citation_leads_to_its_section_of_the_bibliography(monkeypatch):
     assert markup.manual("bibliography.md")["as-tests"] == entry
 
 
+@pytest.fixture(scope="module")
+def replication(tmp_path_factory):
+    with chdir(tmp_path_factory.mktemp("replication")):
+        cells = study()
+        cells[2].metadata["tags"] = cells[5].metadata["tags"] = ["detail"]
+        nbformat.write(new_notebook(cells=cells[:-1]), "03_accuracy.ipynb")
+        lesson = new_markdown_cell("Learn this.\n\n## Exercises\n\nTry.")
+        nbformat.write(new_notebook(cells=[lesson]), "00_lesson.ipynb")
+        succeed("reproduce", "03_accuracy.ipynb", "00_lesson.ipynb")
+        return Path("results/index.html").absolute()
+
+
 @pytest.mark.slow
-def test_a_run_that_judges_the_paper_has_its_method_and_limits():
-    cells = study()
-    cells[2].metadata["tags"] = cells[5].metadata["tags"] = ["detail"]
-    nbformat.write(new_notebook(cells=cells[:-1]), "03_accuracy.ipynb")
-    lesson = new_markdown_cell("Learn this.\n\n## Exercises\n\nTry.")
-    nbformat.write(new_notebook(cells=[lesson]), "00_lesson.ipynb")
-    succeed("reproduce", "03_accuracy.ipynb", "00_lesson.ipynb")
-    page = read(Path("results/index.html"))
+def test_a_run_that_judges_the_paper_has_its_method_and_limits(replication):
+    page = read(replication)
     assert texts(page, "#appendix ~ details:not([open]) p:not(.soft)") == ["Learn this."]
     appendix = "#details ~ details:not([open]) #details-03_accuracy"
     assert texts(page, f"{appendix} h3") == ["Design", "Results"]
@@ -214,6 +220,11 @@ def test_a_cells_notes_make_one_paragraph_and_a_warning_its_own():
     items = [{"kind": "note", "cell": cell.id, "text": text} for text in notes]
     (section,) = paper.sections({"n": {"items": items, "changed": {}}}, {"n": [cell]})
     assert [block["text"] for block in section.summary] == ["One. Two.", *notes[2:]]
+
+
+def test_the_bars_of_a_norm_are_of_one_size():
+    bars = markup.markdown(r"$$\sum_i \lVert f\rVert^2$$").find_all("mo", string="\u2016")
+    assert [bar["stretchy"] for bar in bars] == ["false", "false"]
 
 
 def test_a_broken_formula_stays_as_typed():
@@ -270,3 +281,20 @@ def test_a_browser_with_no_network_shows_it_all(browser, site, name, media, widt
             assert 0 < top["y"] < top["y"] + top["height"] <= bottom["y"]
             assert page.locator("mtr").count() == 2
             assert "\\" not in page.inner_text("body")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("link", "target"),
+    [("Table 2", "#table-halves"), ("Appendix A3", "#table-wide"), ("0. ", "text=Learn this.")],
+)
+def test_a_link_opens_the_appendix_that_it_leads_to(browser, replication, link, target):
+    with browser.new_context(offline=True, viewport={"width": 390, "height": 800}) as context:
+        page = context.new_page()
+        page.goto(replication.as_uri())
+        assert not page.locator(target).is_visible()
+        for fold in page.locator("nav summary").all():
+            fold.click()
+        page.locator("a", has_text=link).first.click()
+        page.locator(target).wait_for(timeout=10_000)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
