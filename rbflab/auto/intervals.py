@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from rbflab.auto.additive import Curves, additive_terms
-from rbflab.auto.linear import cross_fit, learn_terms
+from rbflab.auto.linear import cross_fit, learn_terms, moments
 from rbflab.auto.members import Fit
 from rbflab.auto.problem import Problem
 from rbflab.auto.rows import Rows
@@ -16,7 +16,7 @@ from rbflab.core.threads import Workers
 
 # Quantiles are kept at these normal scores.
 SCORES = np.linspace(-6, 6, 97)
-SIZE_ROUNDS = 3
+SIZE_ROUNDS = 2
 # The shape of the errors may change along the prediction, in bands of at least this many rows.
 BAND_ROWS, MOST_BANDS = 300, 10
 # How many rows' worth of weight Student's distribution has beside the errors' own.
@@ -72,13 +72,13 @@ def fit_size(problem: Problem, rows: Rows, workers: Workers) -> tuple[Curves, Fl
     terms = additive_terms(rows.X, columns, levels, len(rows) / 10)
     sizes = rows.targets / (rows.targets.mean(axis=0) + 1e-300)
     rows = replace(rows, targets=np.log(sizes + 0.1))
-    for turn in range(SIZE_ROUNDS):
-        terms = learn_terms(terms, rows, workers) if turn < 2 else terms
-        fit = cross_fit(terms, rows, workers)
-        coef = fit.coef[-1]
-        fitted = terms.curves(coef[:-1])(rows.X) + coef[-1]
+    for _ in range(SIZE_ROUNDS):
+        terms = learn_terms(terms, rows, workers)
+        coef, bias = moments(terms, rows, workers).solve(1.0, True)
+        fitted = terms.curves(coef)(rows.X) + bias
         rows = replace(rows, targets=fitted + np.minimum(sizes / np.exp(fitted), 8) - 1)
-    return terms.curves(coef[:-1]), fit.held_out(rows) - coef[-1]
+    fit = cross_fit(terms, rows, workers)
+    return terms.curves(fit.coef[-1][:-1]), fit.held_out(rows) - fit.coef[-1][-1]
 
 
 def error_quantiles(errors: FloatArray, weights: FloatArray) -> FloatArray:
