@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rbflab.auto.rows import Rows
 from rbflab.core.arrays import BoolArray, FloatArray, IntArray
-from rbflab.core.basis import Distances, squared_distances
+from rbflab.core.basis import Distances
 from rbflab.core.lapack import in_place
 from rbflab.core.ridge import cholesky, cholesky_solve
 
@@ -16,6 +16,8 @@ PEAKED, SMOOTH = 0.0, 1.0
 ROUGH_WEIGHTS, FEW_ROWS = 1e5, 256
 # LAPACK inverts a smaller matrix more slowly than it solves for the identity.
 SMALL_BYTES = 200_000
+# Of points this far from their mean, single precision would lose the distances that are small.
+FAR_SQUARED = 100.0
 
 
 def radial(squared: FloatArray, shape: float) -> FloatArray:
@@ -39,8 +41,11 @@ def upper_mask(n: int) -> BoolArray:
 
 
 def own_distances(points: FloatArray) -> FloatArray:
-    """Return the squared distance of each point from each."""
-    squared = squared_distances(points, points)
+    """Return the squared distance of each point from each, in the points' own precision."""
+    distances = Distances(points)
+    if points.dtype == np.float32 and distances.right[:, 1].max() > FAR_SQUARED:
+        return own_distances(points.astype(float)).astype(np.float32)
+    squared = distances(points)
     # The square root would magnify the rounding in a point's distance from itself.
     squared.flat[:: len(points) + 1] = 0
     return squared

@@ -215,6 +215,16 @@ def test_intervals_follow_the_noise_and_the_deviation_the_error(n, tmp_path):
         model.predict_interval(X, 90)
 
 
+@pytest.mark.slow
+def test_long_tables_whose_rows_coincide_in_the_columns_that_matter():
+    rng = np.random.default_rng(0)
+    grid, who = rng.integers(0, 6, (3600, 3)) * 1.0, rng.integers(0, 60, 3600)
+    x = rng.normal(size=3600)
+    slopes = rng.normal(size=60)[who] * (1 + x) + rng.normal(0, 0.3, 3600)
+    for X, y, least in (grid, grid[:, 0] * grid[:, 1] % 3, 0.999), (np.c_[who, x], slopes, 0.9):
+        assert AutoRBFRegressor().fit(X[:2600], y[:2600]).score(X[2600:], y[2600:]) > least
+
+
 def subjects(n_subjects, n_rows, seed):
     """Traits that identify a subject, and say nothing of the subject's own effect."""
     rng, who = np.random.default_rng(seed), np.repeat(np.arange(n_subjects), n_rows)

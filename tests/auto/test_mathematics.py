@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from rbflab.auto import linear, logistic, patches
 from rbflab.auto.additive import Curves, additive_terms, learn_variances
 from rbflab.auto.choice import blend_weights
-from rbflab.auto.exact import Prior, inverse, inverse_diagonal, solve_exact
+from rbflab.auto.exact import Prior, inverse, inverse_diagonal, own_distances, solve_exact
 from rbflab.auto.local import neighbors_agree
 from rbflab.auto.metric import evidence
 from rbflab.auto.odds import class_code, soft_log, stack
@@ -205,6 +205,14 @@ def test_inverses_equal_numpys(n, dtype):
     for first in 0, n // 2, n:
         found = inverse_diagonal(cholesky(matrix, 0), first)
         np.testing.assert_allclose(found, expected.diagonal()[first:], atol=rounding)
+
+
+@pytest.mark.parametrize("spread", [1, 100, 10_000])
+def test_near_points_keep_their_distance_in_single_precision(spread):
+    points = np.r_[spread * POINTS, spread * POINTS + 0.1].astype(np.float32)
+    found = own_distances(points)
+    assert found.dtype == np.float32
+    np.testing.assert_allclose(found, cdist(points, points, "sqeuclidean"), rtol=1e-3)
 
 
 @pytest.mark.parametrize("n_cells", [1, 4, 5, 7])
