@@ -16,14 +16,13 @@ from rbflab.core.threads import Workers
 # The sizes of a global network, and the share of the error that one must remove to earn the next.
 FEW_NODES, MORE_NODES, MOST_NODES = 64, 256, 640
 MORE_GAIN, MOST_GAIN = 0.002, 0.005
-# Where few nodes remove this share, their metric is worth further steps, on the largest batches.
-METRIC_GAIN, METRIC_STEPS = 0.02, 20
+# The columns act together if few nodes remove this share of the error, or if the errors of
+# neighbouring rows have this correlation. The metrics then take further steps, on larger batches.
+RICH_GAIN, LEAST_AGREEMENT, FURTHER_STEPS = 0.02, 0.06, 20
 # A table longer than the first picks its one local network on the second number of rows.
 BOTH_ROWS, PILOT_ROWS = 30_000, 10_000
 # Local networks make a model large and slow, so they must remove this share of the error.
 LOCAL_GAIN = 0.005
-# They are tried where the errors of neighbouring rows have this correlation.
-LEAST_AGREEMENT = 0.06
 
 Views = Callable[[Recipe], tuple[View, Prior]]
 
@@ -46,25 +45,29 @@ def fit_long(problem: Problem, learn_view: Views, workers: Workers) -> list[Fit]
     def fits() -> list[Fit]:
         return [additive, *spanning.values(), *local]
 
-    def grow(n_nodes: int) -> None:
-        """Fit again, with more nodes, those global networks that have a place in the blend."""
+    def grow(n_nodes: int, every: bool = False) -> None:
+        """Fit again, with more nodes, the global networks: by default those in the blend."""
         kept = choose(fits(), check)[0]
         for recipe in recipes:
-            if any(fit is spanning[recipe] for fit in kept):
+            if every or any(fit is spanning[recipe] for fit in kept):
                 spanning[recipe] = span(recipe, n_nodes)
 
     spanning = {recipe: span(recipe, FEW_NODES) for recipe in recipes}
     plain, few = check.loss(additive.held_out), blend_loss(fits(), check)
-    if few < (1 - METRIC_GAIN) * plain:
-        further = partial(problem.search, size=BATCH_ROWS, n_steps=METRIC_STEPS)
+    rival = choose(fits(), check)[2]
+    # Either sign shows that the columns act together, which is then worth every effort.
+    rich = few < (1 - RICH_GAIN) * plain or any(
+        neighbors_agree(view, check, rival) > LEAST_AGREEMENT for view, _ in views.values()
+    )
+    if rich:
+        further = partial(problem.search, size=BATCH_ROWS, n_steps=FURTHER_STEPS)
         found = list(workers.map(lambda r: further(views[r][0], r), recipes, "metrics"))
         views.update(zip(recipes, found, strict=True))
-    if few < (1 - MORE_GAIN) * plain:
-        grow(MORE_NODES)
-    more, rival = blend_loss(fits(), check), choose(fits(), check)[2]
-    agreements = (neighbors_agree(view, check, rival) for view, _ in views.values())
+    if rich or few < (1 - MORE_GAIN) * plain:
+        grow(MORE_NODES, every=rich)
+    more = blend_loss(fits(), check)
     # A very long table is denser than its checked rows, and may have detail that they hide.
-    if len(problem.rows) > len(check) or any(r > LEAST_AGREEMENT for r in agreements):
+    if rich or len(problem.rows) > len(check):
         local += fit_local(problem, fits(), lambda r: views.get(r) or learn_view(r), workers)
     if more < (1 - MOST_GAIN) * few:
         grow(MOST_NODES)

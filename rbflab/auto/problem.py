@@ -108,16 +108,17 @@ class Problem:
         if recipe.start == "ramps":
             # Fewer ramps keep the coordinates of a wide or very long table affordable.
             room = min(MAX_COORDINATES, 8 * 10**7 // n) // max(n_measured, 1)
-            most = MAX_RAMPS if n <= EXACT_ROWS else MAX_RAMPS // 2
+            most = MAX_RAMPS if n <= 5000 else MAX_RAMPS // 2
             view = ramp_view(seen, n_measured, int(np.clip(room, 2, most)))
         else:
             view = value_view(seen, n_measured)
         if recipe.start == "whitened" and len(view.source) <= MAX_MIXED:
             view = whitened(view, seen, 0 * chosen if self.labels is None else self.labels[chosen])
         n_steps = np.clip(n // 100, LEAST_STEPS if self.labels is None else CLASS_STEPS, MOST_STEPS)
-        # The more columns, the more rows it takes to find the few that act together.
-        n_columns = int(self.encoding.groups.max()) + 1
-        most = np.clip(min(n // 4, ROWS_A_COLUMN * n_columns), 300, BATCH_ROWS)
+        # It takes more rows to find what acts together among many columns, or if few rows count.
+        n_columns, w = int(self.encoding.groups.max()) + 1, self.rows.weights
+        needed = max(ROWS_A_COLUMN * n_columns, 300) * np.mean(w**2) / w.mean() ** 2
+        most = int(np.clip(min(n // 4, needed), 300, BATCH_ROWS))
         return self.search(view, recipe, np.clip(n // 2, 128, most), n_steps)
 
     def search(self, view: View, recipe: Recipe, size: int, n_steps: int) -> tuple[View, Prior]:

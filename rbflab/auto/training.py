@@ -26,6 +26,8 @@ from rbflab.tables.schema import Cells
 PROBE_ROWS = 256
 # A fall in `size_of_errors` that leaves about a fifth of the additive part's typical error.
 NO_GUIDE = 5.0
+# Where the additive part can hardly tell, the skew of the target speaks for its logarithm.
+LOG_FAVOUR = 0.05
 
 Posed = tuple[dict[int, Words], FloatArray, Problem]
 
@@ -140,7 +142,7 @@ def train_on_scale(training: Training, workers: Workers) -> tuple[Trained, Scale
         return attempt(*posed(False))[1:]
     ways = [posed(False), posed(True)]
     guesses = [guess(*way) if len(rows) > EXACT_ROWS else np.inf for way in ways]
-    first = int(guesses[1] < guesses[0])
+    first = int(guesses[1] < guesses[0] + LOG_FAVOUR * rows.targets.shape[1])
     best = attempt(*ways[first])
     if guesses[first] - best[0] > NO_GUIDE * rows.targets.shape[1]:
         best = min(best, attempt(*ways[1 - first]), key=itemgetter(0))
