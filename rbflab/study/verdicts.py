@@ -164,7 +164,7 @@ def _bounded(
     result = (
         f"{effect[:1].upper()}{effect[1:]} is {met} in {inside(cases).sum()} of {len(cases)} cases"
         f"{_exceptions(inside(cases))}. The whole interval is {missed} in {clear or 'no'} "
-        f"case{'s' * (clear != 1)}. "
+        f"case{'' if clear == 1 else 's'}. "
         f"Mean {describe(mean, level=90)}.{_robustness(judge, cases, mean, 0.9)}"
     )
     return verdict(claim, rule, result, judge(cases, mean), source)
