@@ -163,8 +163,8 @@ def _bounded(
     clear = ((cases["ci_low"] > high) | (cases["ci_high"] < low)).sum()
     result = (
         f"{effect[:1].upper()}{effect[1:]} is {met} in {inside(cases).sum()} of {len(cases)} cases"
-        f"{_exceptions(inside(cases))}. The whole interval is {missed} in {clear or 'no'} "
-        f"case{'' if clear == 1 else 's'}. "
+        f"{_exceptions(inside(cases))}. In {clear or 'none'} of the cases, the case's own "
+        f"interval is wholly {missed}. "
         f"Mean {describe(mean, level=90)}.{_robustness(judge, cases, mean, 0.9)}"
     )
     return verdict(claim, rule, result, judge(cases, mean), source)

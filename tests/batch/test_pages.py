@@ -67,7 +67,8 @@ def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     with chdir(folder):
         nbformat.write(new_notebook(cells=study()), "study.ipynb")
-        nbformat.write(new_notebook(cells=[new_code_cell("1")]), "friend.ipynb")
+        chart = "from rbflab.report import charts; charts.show('<meter></meter>', 'A chart')"
+        nbformat.write(new_notebook(cells=[new_code_cell(chart)]), "friend.ipynb")
         Path("grid.yaml").write_text("notebook: study.ipynb\ngrid: {n: [2, 6]}")
         succeed("reproduce", "study.ipynb", "friend.ipynb", "--out", "paper", "--jobs", "1")
         succeed("sweep", "grid.yaml", "--out", "sweep", "--jobs", "1")
@@ -90,6 +91,7 @@ def test_the_results_read_as_a_paper(site):
     assert texts(page, "#claims-paper + table strong") == ["Theirs"]
     assert texts(page, "#claims-ours + table strong") == ["Mine"]
     assert texts(page, "h4 + p") == ["It is."]
+    assert texts(page, "figure:has(meter)") == ["A chart"]
     assert texts(page, "nav li li a") == ["Figure 2.1", "Table 2", "Table 2.1"]
     text = page.body.get_text()
     order = ["Design", "Before the table.", "0.50", "Holm's", "After the table.", "Only for halves"]
