@@ -36,6 +36,8 @@ def cholesky(matrix: FloatArray, penalty: FloatArray | float) -> FloatArray:
 
 def cholesky_solve(factor: FloatArray, right: FloatArray) -> FloatArray:
     """Solve the system whose lower Cholesky factor is given."""
+    if not factor.size:  # SciPy refuses an empty system.
+        return right.copy()
     return get_lapack_funcs("potrs", [factor])(factor, right, lower=1)[0]
 
 

@@ -225,6 +225,27 @@ def test_long_tables_whose_rows_coincide_in_the_columns_that_matter():
         assert AutoRBFRegressor().fit(X[:2600], y[:2600]).score(X[2600:], y[2600:]) > least
 
 
+@pytest.mark.slow
+def test_the_networks_of_a_long_table_reach_full_size_only_if_the_columns_act_together():
+    rng = np.random.default_rng(0)
+    X, noise = rng.normal(size=(6000, 6)), rng.normal(0, 0.5, 6000)
+    sizes = []
+    for truth in np.sin(2 * X[:, 0]) + X[:, 1], np.sin(2 * X[:, 0]) * X[:, 1]:
+        model = AutoRBFRegressor().fit(X[:4000], (truth + noise)[:4000])
+        assert model.score(X[4000:], truth[4000:]) > 0.95
+        sizes.append(max((len(m.network.coef) for m in model.blend_.members), default=0))
+    assert sizes[0] <= 256 < sizes[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("multiplies", [False, True])
+def test_a_long_skewed_target_gets_the_scale_on_which_it_adds(multiplies):
+    rng = np.random.default_rng(0)
+    X, noise = rng.normal(size=(3000, 2)), rng.normal(0, 0.2, 3000)
+    y = np.exp(X.sum(axis=1) / 2 + noise) if multiplies else 1 + np.exp(X).sum(axis=1) + noise
+    assert AutoRBFRegressor().fit(X, y).scale_.log == multiplies
+
+
 def subjects(n_subjects, n_rows, seed):
     """Traits that identify a subject, and say nothing of the subject's own effect."""
     rng, who = np.random.default_rng(seed), np.repeat(np.arange(n_subjects), n_rows)
