@@ -24,13 +24,15 @@ def cholesky(matrix: FloatArray, penalty: FloatArray | float) -> FloatArray:
 
     A penalty below the rounding error of the matrix is raised until the factor exists.
     """
-    for attempt in range(6):
+    for attempt in range(20):
         shifted = matrix.copy()
         shifted.flat[:: len(matrix) + 1] += penalty
         # Transposed, a symmetric matrix is in the memory order that LAPACK wants.
         if in_place("potrf", shifted.T):
             return shifted.T
-        penalty = np.maximum(penalty, 10**attempt * np.finfo(matrix.dtype).eps * np.trace(matrix))
+        # A difference of matrices may be all rounding, and have no trace to speak of.
+        rounding = np.finfo(matrix.dtype).eps * max(np.trace(matrix), np.abs(matrix).max())
+        penalty = np.maximum(penalty, 10.0**attempt * rounding)
     raise np.linalg.LinAlgError("The hidden layer is not finite; rescale the features.")
 
 

@@ -249,6 +249,14 @@ def test_cholesky_survives_a_penalty_below_rounding():
     np.testing.assert_allclose(factor @ factor.T, 1)
 
 
+@pytest.mark.parametrize("matrix", [np.diag([1e3, -1e-7]), 1e-12 * (np.eye(9) - 1)])
+def test_cholesky_survives_the_rounding_of_a_difference(matrix):
+    factor, needed = np.tril(cholesky(matrix, 1e-30)), -np.linalg.eigvalsh(matrix)[0]
+    added = factor @ factor.T - matrix
+    np.testing.assert_allclose(added, added[-1, -1] * np.eye(len(matrix)), atol=needed / 100)
+    assert needed < added[-1, -1] <= 10 * needed
+
+
 def long_sample(n=1500):
     rng = np.random.default_rng(1)
     points = rng.normal(size=(n, 2))
