@@ -1,6 +1,7 @@
 """Telling identifiers, which a model must not use, from measurements, categories and free text."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -25,15 +26,17 @@ names_an_input = re.compile(
 ).search
 
 
-def kind_of_words(counts: pd.Series) -> str:
+def kind_of_words(counts: Mapping[str, int]) -> str:
     """Return "category", "text" or "ignored", given the number of rows that hold each value."""
-    if len(counts) <= MIN_ROWS or (counts == 1).sum() < 0.3 * counts.sum():
+    values = list(filter(None, counts))
+    sizes = np.array([counts[value] for value in values])
+    if len(values) <= MIN_ROWS or (sizes == 1).sum() < 0.3 * sizes.sum():
         return "category"
-    sample = counts.index[:: len(counts) // 2000 + 1]
+    sample = values[:: len(values) // 2000 + 1]
     words = [re.findall(r"\w*[^\W\d]\w*", text) for text in sample if " " in text]
     if sum(map(len, words)) >= 2.5 * len(sample):
         return "text"
-    return "ignored" if len(counts) > 0.95 * counts.sum() else "category"
+    return "ignored" if len(values) > 0.95 * sizes.sum() else "category"
 
 
 def is_counter(numbers: FloatArray) -> bool:

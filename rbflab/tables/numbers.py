@@ -53,6 +53,13 @@ def is_money(unit: str) -> bool:
     return bool(short or signed or is_currency(unit))
 
 
+def are_units(text: Text) -> np.ndarray:
+    """Tell which cells name a unit."""
+    # Compiling `UNIT` takes milliseconds, which codes such as A11 and ranges need not pay.
+    may_be = matches(text, r"^[^-+\d]")
+    return matches(text, UNIT) if may_be.any() else may_be
+
+
 def read_numbers(text: Text, has_flags: bool = False) -> tuple[dict[str, np.ndarray], str]:
     """Return the values under each decimal mark, NaN where one does not fit, and their unit.
 
@@ -91,7 +98,7 @@ def _strip_unit(text: Text) -> tuple[Text, str]:
     symbol = r"[^\0-~]|[a-zA-Z]{1,3}" if has_cents else r"[^\0-~]"
     if len(prefixes) != 1 or not re.fullmatch(symbol, prefixes[0]):
         prefixes = list(filter(is_money, prefixes))
-    fits = among(before, ["", *prefixes]) & (among(after, [""]) | matches(after, UNIT))
+    fits = among(before, ["", *prefixes]) & (among(after, [""]) | are_units(after))
     singular = substitute(after, (r"^(\pL{2,})s$", r"\1"))
     units = pc.if_else(fits, pc.binary_join_element_wise(before, singular, ""), None)
     counts = {c["values"]: c["counts"] for c in units.drop_null().value_counts().to_pylist()}

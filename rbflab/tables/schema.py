@@ -1,7 +1,7 @@
 """The one schema: learnt from a table's training rows, and applied to any later ones."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -116,12 +116,14 @@ def _learn(values: pd.Series, column: Column) -> Column:
         ranks = tuple(level(spell(name)) for name in values.dtype.categories)
         return replace(column, kind="ordered", note="in the order given", levels=ranks)
     codes, words = _words(values, () if column.declared or is_listed else MISSING)
-    counts = pd.Series(np.bincount(codes, minlength=len(words))).groupby(words).sum()
+    counts: Counter[str] = Counter()
+    for word, count in sorted(zip(words, np.bincount(codes).tolist(), strict=True)):
+        counts[word] += count
     if len(counts) == 1:
         return Column("ignored", "constant")
-    kind = column.kind if column.declared else kind_of_words(counts.drop("", errors="ignore"))
+    kind = column.kind if column.declared else kind_of_words(counts)
     if kind == "category":
-        return replace(column, kind=kind, note=f"{len(counts)} levels", levels=tuple(counts.index))
+        return replace(column, kind=kind, note=f"{len(counts)} levels", levels=tuple(counts))
     return replace(column, kind=kind, note="free text" if kind == "text" else ID_LIKE)
 
 

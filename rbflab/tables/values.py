@@ -14,7 +14,7 @@ from rbflab.core.errors import InputError
 from rbflab.tables.cells import BLANKS, MISSING, Text, among, as_text, characters, distinct, matches
 from rbflab.tables.column import QUANTITIES, Column, how_to_declare
 from rbflab.tables.conventions import check_scale, check_zone, choose
-from rbflab.tables.numbers import UNIT, split_units
+from rbflab.tables.numbers import are_units, split_units
 from rbflab.tables.quantities import Reading, read_quantities
 from rbflab.tables.sheet import Sheet
 
@@ -159,6 +159,6 @@ def _are_slips(good: pd.Series, count: int, words: Text) -> bool:
 def _mixes_units(words: Text) -> bool:
     """Tell 300 g beside 5 kg, which would be lost as an ID, from codes such as 12A."""
     _, before, after = split_units(words)
-    is_measure = matches(before, r"\p{Sc}") | (among(before, [""]) & matches(after, UNIT))
+    is_measure = matches(before, r"\p{Sc}") | (among(before, [""]) & are_units(after))
     is_code = matches(words, r"^\d+( ?[A-Fa-f]|[G-JLN-Z]|st|nd|rd|th)$").all()
     return bool(is_measure.all() and not is_code and len(after.unique()) <= 5)
