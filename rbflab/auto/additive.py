@@ -12,9 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from rbflab.auto.encoding import Levels
-from rbflab.auto.exact import inverse_diagonal
 from rbflab.auto.views import even_knots
 from rbflab.core.arrays import BoolArray, FloatArray, IntArray, row_blocks
+from rbflab.core.inverse import inverse_diagonal
 from rbflab.core.ridge import cholesky, cholesky_solve
 
 MAX_SEGMENTS, MAX_TERMS = 32, 800
@@ -33,33 +33,42 @@ LINE, SLOW, FAST, LEVELS, LABELS, TREND = range(6)
 
 @dataclass(frozen=True)
 class Knots:
-    """Curve ``j`` reads feature ``source[j]``, and has ``positions[edges[j]:edges[j + 1]]``."""
+    """Curve ``j`` reads feature ``source[j]``, and has ``positions[edges[j]:edges[j + 1]]``.
+
+    A curve is zero at ``rest[j]``, the value that most rows have, so those rows cost nothing.
+    Where there is no such value, it is NaN.
+    """
 
     source: IntArray
     edges: IntArray
     positions: FloatArray
+    rest: FloatArray
 
     @cached_property
     def _line(self) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
         # Laid end to end on one line, all curves are searched in one call.
         low, high = self.positions[self.edges[:-1]], self.positions[self.edges[1:] - 1]
         shift = np.cumsum(high - low + 1) - high
-        return low, high, shift, self.positions + np.repeat(shift, np.diff(self.edges))
+        line = self.positions + np.repeat(shift, np.diff(self.edges))
+        line[self.edges[1:] - 1] += 0.5  # No stretch starts at a curve's last knot.
+        return low, high, shift, line
 
     def __call__(self, features: FloatArray) -> sparse.csr_array:
         """Return the matrix that interpolates between values at the knots."""
         low, high, shift, line = self._line
-        x = features[:, self.source].clip(low, high)
-        left = (np.searchsorted(line, x + shift, "right") - 1).clip(
-            self.edges[:-1], self.edges[1:] - 2
-        )
-        share = (x - self.positions[left]) / (self.positions[left + 1] - self.positions[left])
+        x = features[:, self.source]
+        moved, x = x != self.rest, x.clip(low, high)
+        left = np.searchsorted(line, (x + shift)[moved], "right") - 1
+        share = (x[moved] - self.positions[left]) / np.diff(self.positions)[left]
         parts = (
             np.stack([1 - share, share], -1).ravel(),
             np.stack([left, left + 1], -1, dtype=np.int32).ravel(),
         )
-        starts = np.arange(len(x) + 1, dtype=np.int32) * 2 * len(self.source)
-        return sparse.csr_array((*parts, starts), (len(x), len(self.positions)))
+        starts = np.zeros(len(x) + 1, dtype=np.int32)
+        np.cumsum(2 * moved.sum(axis=1), out=starts[1:])
+        hats = sparse.csr_array((*parts, starts), (len(x), len(self.positions)))
+        hats.eliminate_zeros()
+        return hats
 
 
 @dataclass(frozen=True)
@@ -112,10 +121,16 @@ class Terms:
         curve = np.repeat(np.arange(len(knots.source)), np.diff(knots.edges))
         live = np.bincount(curve, np.diff(shapes.indptr), len(knots.source)) > 0
         edges = np.cumsum([0, *np.diff(knots.edges)[live]])
-        knots = Knots(knots.source[live], edges, knots.positions[live[curve]])
+        knots = Knots(knots.source[live], edges, knots.positions[live[curve]], knots.rest[live])
         blocks, block = np.unique(self.block[kept], return_inverse=True)
         shapes = shapes[np.flatnonzero(live[curve])]
         return Terms(knots, shapes, block, self.family[blocks], self.variances[blocks])
+
+
+def majority(values: FloatArray) -> FloatArray:
+    """Return the value that more than half of each column has, or NaN."""
+    middle = np.partition(values, len(values) // 2, axis=0)[len(values) // 2]
+    return np.where((values == middle).mean(axis=0) > 0.5, middle, np.nan)
 
 
 def additive_terms(
@@ -149,7 +164,13 @@ def additive_terms(
         shapes.append(sparse.eye_array(count + 1, count, k=-1))
         families.append(np.full(count, LABELS if is_number else LEVELS))
     source = np.r_[columns, [level[0] for level in levels]].astype(int)
-    knots = Knots(source, np.cumsum([0, *map(len, positions)]), np.concatenate([[], *positions]))
+    rest = majority(features[:, source])
+    for j in np.flatnonzero(~np.isnan(rest)):
+        order = np.arange(len(positions[j]))
+        hat = (1 - np.abs(order - np.interp(rest[j], positions[j], order))).clip(0)
+        shapes[j] = sparse.coo_array(shapes[j] - (hat @ shapes[j])[None])
+    edges = np.cumsum([0, *map(len, positions)])
+    knots = Knots(source, edges, np.concatenate([[], *positions]), rest)
     keys = np.concatenate([[], *(5 * j + family for j, family in enumerate(families))]).astype(int)
     keys, block = np.unique(keys, return_inverse=True)
     matrix = sparse.csr_array(sparse.block_diag(shapes) if shapes else (0, 0))

@@ -56,12 +56,14 @@ def fit_all(problem: Problem, workers: Workers) -> list[Fit]:
     seen = rows.X[:, : len(problem.encoding.groups)]
     if not np.ptp(seen, axis=0).any() or not np.ptp(rows.targets, axis=0).any():
         base = cross_fit(problem.terms, rows, workers)
-        return [Fit(None, base.coef[-1], base.held_out(check))]
+        return [Fit(None, base.coef[-1], base.held_out(check, workers))]
     views = cache(problem.learn_view)
-    if len(rows) <= EXACT_ROWS:
-        fits = list(workers.map(lambda v: fit_exact(problem, *views(v)), RECIPES, "networks"))
+    if problem.base is None:
+        # For classes, plain values add nothing to the other views and the logistic part.
+        recipes = RECIPES if problem.labels is None else RECIPES[:2]
+        fits = list(workers.map(lambda v: fit_exact(problem, *views(v)), recipes, "networks"))
     else:
-        fits = fit_long(problem, views, workers)
+        fits = fit_long(problem, problem.base, views, workers)
     rival = blend_loss(fits, check)
     worth_trying = rival / rows.targets.shape[1] < np.interp(len(rows), PRECISE_ROWS, PRECISE_ERROR)
     # Its nodes on the first rows of a long table would vouch for the rest of their groups.

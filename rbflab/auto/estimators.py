@@ -26,7 +26,7 @@ from rbflab.core.threads import Workers
 # The step of a central difference, as a share of a column's spread.
 STEP = 1e-4
 # Up to here threads would mostly wait for Python's global lock.
-SERIAL_ROWS = 500
+SERIAL_ROWS = 400
 
 
 class AutoRBFNetwork(TableEstimator):

@@ -1,23 +1,22 @@
 """A network with a node on every row, which is Gaussian-process regression."""
 
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from rbflab.auto.rows import Rows
-from rbflab.core.arrays import BoolArray, FloatArray, IntArray
+from rbflab.core.arrays import FloatArray, IntArray
 from rbflab.core.basis import Distances
-from rbflab.core.lapack import in_place
+from rbflab.core.inverse import inverse, inverse_diagonal
 from rbflab.core.ridge import cholesky, cholesky_solve
 
 PEAKED, SMOOTH = 0.0, 1.0
 ROUGH_WEIGHTS, FEW_ROWS = 1e5, 256
-# LAPACK inverts a smaller matrix more slowly than it solves for the identity.
-SMALL_BYTES = 200_000
 # Of points this far from their mean, single precision would lose the distances that are small.
 FAR_SQUARED = 100.0
+# Single precision is enough for these shapes, where the noise is this share of a row's variance.
+LEAST_ROUGH_NOISE = {PEAKED: 1e-5, SMOOTH: 1e-3}
 
 
 def radial(squared: FloatArray, shape: float) -> FloatArray:
@@ -34,12 +33,6 @@ def radial(squared: FloatArray, shape: float) -> FloatArray:
     return np.divide(1, squared, out=squared)
 
 
-@lru_cache(64)
-def upper_mask(n: int) -> BoolArray:
-    """Return a mask of the triangle on and above the diagonal, as a view of ``2 n`` values."""
-    return sliding_window_view(np.arange(2 * n) >= n, n)[:0:-1]
-
-
 def own_distances(points: FloatArray) -> FloatArray:
     """Return the squared distance of each point from each, in the points' own precision."""
     distances = Distances(points)
@@ -49,21 +42,6 @@ def own_distances(points: FloatArray) -> FloatArray:
     # The square root would magnify the rounding in a point's distance from itself.
     squared.flat[:: len(points) + 1] = 0
     return squared
-
-
-def inverse(factor: FloatArray) -> FloatArray:
-    """Return the inverse of the matrix that has this Cholesky factor, which may be overwritten."""
-    if factor.nbytes < SMALL_BYTES:
-        return cholesky_solve(factor, np.eye(len(factor), dtype=factor.dtype)).T
-    in_place("potri", factor)
-    return np.where(upper_mask(len(factor)), factor.T, factor)
-
-
-def inverse_diagonal(factor: FloatArray, first: int = 0) -> FloatArray:
-    """Return the diagonal of that inverse from row ``first`` on, which needs only that corner."""
-    corner = np.where(upper_mask(len(factor) - first), factor.T[first:, first:], 0)
-    in_place("trtri", corner.T)
-    return np.einsum("ij,ij->i", corner, corner)
 
 
 def by_value(keys: IntArray) -> list[tuple[int, IntArray]]:
@@ -86,7 +64,7 @@ class Prior:
         """Return that of rows of points, without the noise; ``additive`` is their terms' Gram."""
         covariance = radial(own_distances(rows.X), self.shape)
         if additive is not None:
-            covariance += self.additive * additive
+            covariance += np.multiply(additive, self.additive, dtype=covariance.dtype)
         if rows.groups is not None:
             covariance += self.group * (rows.groups[:, None] == rows.groups)
         return covariance
@@ -152,3 +130,15 @@ def solve_exact(
             errors[g] = cholesky_solve(cholesky(precision[np.ix_(g, g)], 0.0), coef[g])
         errors = errors[first:]
     return Nodes(rows.X, coef, bias, prior.shape), rows.targets[first:] - errors
+
+
+def solve_quickly(
+    rows: Rows, prior: Prior, additive: FloatArray | None = None, first: int = 0
+) -> tuple[Nodes, FloatArray]:
+    """`solve_exact`, in single precision where the noise or the peak of the nodes allows it."""
+    variance = 1 + prior.group + (0 if additive is None else prior.additive * additive.diagonal())
+    least = np.min(prior.noise / rows.weights / variance)
+    dtype = np.float32 if least > LEAST_ROUGH_NOISE.get(prior.shape, np.inf) else float
+    points = (rows.X - rows.X.mean(axis=0, dtype=float)).astype(dtype)
+    nodes, outputs = solve_exact(replace(rows, X=points), prior, additive, first)
+    return replace(nodes, centers=rows.X), outputs

@@ -78,7 +78,7 @@ def fit_size(problem: Problem, rows: Rows, workers: Workers) -> tuple[Curves, Fl
         fitted = terms.curves(coef)(rows.X) + bias
         rows = replace(rows, targets=fitted + np.minimum(sizes / np.exp(fitted), 8) - 1)
     fit = cross_fit(terms, rows, workers)
-    return terms.curves(fit.coef[-1][:-1]), fit.held_out(rows) - fit.coef[-1][-1]
+    return terms.curves(fit.coef[-1][:-1]), fit.held_out(rows, workers) - fit.coef[-1][-1]
 
 
 def error_quantiles(errors: FloatArray, weights: FloatArray) -> FloatArray:
@@ -98,7 +98,7 @@ def fit_intervals(
     problem: Problem, outputs: FloatArray, best: Fit | None, workers: Workers
 ) -> Intervals:
     """Calibrate the posterior, and then the size and shape of the errors, on held-out outputs."""
-    check, (posterior, variance) = problem.check, fit_posterior(problem, best)
+    check, (posterior, variance) = problem.check, fit_posterior(problem, best, workers)
     errors = (check.targets - outputs) / np.sqrt(variance + posterior.prior.noise)[:, None]
     amplitude = np.average(errors**2, 0, check.weights)
     sizes = replace(check, X=np.hstack([check.X, outputs]), targets=np.abs(errors))

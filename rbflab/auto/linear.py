@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import solve_triangular
 
 from rbflab.auto.additive import (
     LABELS,
@@ -21,6 +20,7 @@ from rbflab.auto.additive import (
 )
 from rbflab.auto.rows import Rows
 from rbflab.core.arrays import BoolArray, FloatArray, group_means, group_sums, row_blocks
+from rbflab.core.lapack import solve_lower
 from rbflab.core.ridge import Moments, cholesky, cholesky_solve
 from rbflab.core.threads import Workers
 
@@ -38,7 +38,6 @@ def moments(terms: Terms, rows: Rows, workers: Workers) -> Moments:
     def of(block: slice) -> Moments:
         part = rows[block]
         hats = terms.knots(part.X)
-        hats.eliminate_zeros()
         dense = hats.nnz > SPARSE * np.prod(hats.shape)
         found = Moments.of(hats.toarray() if dense else hats, part.targets, part.weights)
         return found if dense else replace(found, gram=sparse.csr_array(found.gram).toarray())
@@ -76,8 +75,7 @@ def promising(
     if labels.all() or not labels.any():
         return np.ones_like(labels)
     factor, right = cholesky(gram[~labels][:, ~labels], 1.0), np.c_[cross, gram[:, labels]][~labels]
-    half = solve_triangular(factor, right, lower=True, check_finite=False)
-    fitted, shared = np.hsplit(half, [cross.shape[1]])
+    fitted, shared = np.hsplit(solve_lower(factor, right), [cross.shape[1]])
     left = ((cross[labels] - shared.T @ fitted) ** 2).sum(axis=1)
     room = gram.diagonal()[labels] - (shared**2).sum(axis=0)
     noise = max(energy - (fitted**2).sum(), 1e-6 * energy) / n
@@ -101,13 +99,11 @@ def learn_terms(terms: Terms, rows: Rows, workers: Workers) -> Terms:
     return with_trends(terms, decided).only(earned(terms, decided, gain))
 
 
-def training_sums(parts: FloatArray) -> FloatArray:
-    """From a sum over each fold, return those over all rows but that fold, and last over all."""
-    sums = np.empty((len(parts) + 1, *parts.shape[1:]))
-    parts.sum(axis=0, out=sums[-1])
+def training_sum(parts: Sequence[FloatArray] | FloatArray) -> Callable[[int], FloatArray]:
+    """From a sum over each fold, give that over all but fold ``k``; past the last, over all."""
+    total = reduce(add, parts)
     # A fold that is alone has no other to be predicted from.
-    np.subtract(sums[-1], parts if len(parts) > 1 else 0, out=sums[:-1])
-    return sums
+    return lambda k: total - parts[k] if k < len(parts) > 1 else total
 
 
 def search_penalty(
@@ -151,12 +147,26 @@ class CrossFit:
         """Return the summed squared error of these weights on fold ``k``."""
         return self.energy[k] + np.vdot(coef, self.gram[k] @ coef - 2 * self.cross[k])
 
-    def held_out(self, rows: Rows, coef: Sequence[FloatArray] | None = None) -> FloatArray:
-        """Return each row's output under the weights, by default its own, that omit its fold."""
+    def held_out(
+        self,
+        rows: Rows,
+        workers: Workers,
+        coef: Sequence[FloatArray] = (),
+        networks: Sequence[Callable[[FloatArray], FloatArray]] = (),
+    ) -> FloatArray:
+        """Return each row's output under the weights, by default its own, that omit its fold.
+
+        The ``networks``, one for each fold, are added to it.
+        """
         outputs = np.empty_like(rows.targets)
-        for k, weights in zip(self.folds, self.coef if coef is None else coef, strict=False):
-            if (fold := rows.folds == k).any():
-                outputs[fold] = self.terms.curves(weights[:-1])(rows.X[fold]) + weights[-1]
+
+        def fill(k: int) -> None:
+            if (fold := rows.folds == self.folds[k]).any():
+                X, weights = rows.X[fold], (coef or self.coef)[k]
+                radial = networks[k](X) if networks else 0
+                outputs[fold] = self.terms.curves(weights[:-1])(X) + weights[-1] + radial
+
+        list(workers.map(fill, range(len(self.folds)), "folds"))
         return outputs
 
 
@@ -171,12 +181,13 @@ def cross_fit(terms: Terms, rows: Rows, workers: Workers) -> CrossFit:
         cross[k] = np.vstack([m.cross, m.target_sum])
         gram[k, n] = gram[k, :, n] = np.r_[m.design_sum, m.mass]
     fit = CrossFit(terms, folds, gram, cross, energy)
-    grams, crosses = training_sums(gram), training_sums(cross)
+    grams, crosses = training_sum(gram), training_sum(cross)
     penalty = np.r_[np.where(terms.family[terms.block] == TREND, 1 / TREND_FREEDOM, 1), 0]
 
     def solve(k: int, factor: float) -> tuple[FloatArray, FloatArray]:
-        lower = cholesky(grams[k], factor * penalty + 1e-14 * grams[k].diagonal())
-        return lower, cholesky_solve(lower, crosses[k])
+        system = grams(k)
+        lower = cholesky(system, factor * penalty + 1e-14 * system.diagonal())
+        return lower, cholesky_solve(lower, crosses(k))
 
     _, solved = search_penalty(solve, lambda k, found: fit.error(k, found[1]), len(folds), workers)
     factors, coef = zip(*solved, strict=True)

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from rbflab.auto.exact import Prior
+from rbflab.auto.exact import Prior, solve_quickly
 from rbflab.auto.members import Fit, Member
 from rbflab.auto.metric import single_precision
-from rbflab.auto.patches import CELL_ROWS, fit_patches, nearest_cells, neighborhoods, solve_patch
+from rbflab.auto.patches import CELL_ROWS, fit_patches, nearest_cells, neighborhoods
 from rbflab.auto.problem import Problem, Recipe
 from rbflab.auto.rows import Rows
 from rbflab.auto.views import View
@@ -67,7 +67,7 @@ class Remainder:
             inner = np.flatnonzero(k < len(check))[:CELL_ROWS]
             ordered, part = np.r_[np.delete(k, inner), k[inner]], check[k[inner]]
             patch = replace(self.rows[ordered], X=view(self.rows.X[ordered]))
-            outputs = solve_patch(patch, prior, len(k) - len(inner))[1]
+            outputs = solve_quickly(patch, prior, None, len(k) - len(inner))[1]
             root = np.sqrt(part.weights)[:, None]
             return (np.array([outputs, part.targets]) - rival[k[inner]]) * root
 

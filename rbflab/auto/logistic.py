@@ -1,6 +1,8 @@
 """The additive part under the likelihood of classes, which squared error is a poor stand-in for."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from scipy import sparse
@@ -11,17 +13,25 @@ from rbflab.auto.additive import FAST, LEAST_EVIDENCE, SLOW, Curves, Knots, Term
 from rbflab.auto.rows import Rows
 from rbflab.core.arrays import FloatArray, IntArray, row_blocks
 from rbflab.core.folds import N_FOLDS
-from rbflab.core.lapack import in_place
+from rbflab.core.inverse import invert_lower
 from rbflab.core.ridge import cholesky
 
 STUDY_ROWS, CURVATURE_ROWS, MOST_CELLS = 60_000, 20_000, 20_000_000
-ROUNDS, STEPS, FOLD_STEPS = 5, 6, 25
+ROUNDS, STEPS, FOLD_STEPS = 3, 6, 25
 BIAS_DEVIATION, MOST_START = 10.0, 30.0
+# A design with no more entries is multiplied faster as it is than by its sparse factors.
+DENSE_CELLS = 600_000
+
+Factors = Sequence[sparse.csr_array | FloatArray]
+
+
+def product(factors: Factors, right: FloatArray) -> FloatArray:
+    """Multiply from the right, so that no two factors meet."""
+    return reduce(lambda found, factor: factor @ found, factors[::-1], right)
 
 
 def descend(
-    hats: sparse.csr_array,
-    basis: sparse.sparray,
+    design: Factors,
     scale: FloatArray,
     whitener: FloatArray,
     code: FloatArray,
@@ -30,27 +40,27 @@ def descend(
     start: FloatArray,
     n_steps: int,
 ) -> FloatArray:
-    """Lower the penalised log loss of ``hats @ basis @ (scale * coef) @ code'``, by L-BFGS.
+    """Lower the penalised log loss of ``design @ (scale * coef) @ code'``, by L-BFGS.
 
     Each row of ``weights`` is a problem of its own, so that folds share every product. A step
     ``whitener @ u`` has about unit curvature in ``u``.
     """
     shape = len(start), len(weights), start.shape[1]
-    start, back = np.tile(start, len(weights)), (basis.T, hats.T)
+    start, back = np.tile(start, len(weights)), [factor.T for factor in design[::-1]]
     # One column for each row in each problem, with the classes running down it.
     truth = np.repeat(labels, len(weights)) * weights.size + np.arange(weights.size)
     weights = weights.T.ravel()
 
     def loss(step: FloatArray) -> tuple[float, FloatArray]:
         coef = start + whitener @ step.reshape(start.shape)
-        logits = code @ (hats @ (basis @ (scale * coef))).reshape(-1, shape[2]).T
+        logits = code @ product(design, scale * coef).reshape(-1, shape[2]).T
         logits -= logits.max(axis=0)
         own = logits.take(truth)
         errors = np.exp(logits, out=logits)
         total = errors.sum(axis=0)
         errors *= weights / total
         errors.ravel()[truth] -= weights
-        slope = scale * (back[0] @ (back[1] @ (errors.T @ code).reshape(len(labels), -1))) + coef
+        slope = scale * product(back, (errors.T @ code).reshape(len(labels), -1)) + coef
         value = weights @ (np.log(total) - own) + np.vdot(coef, coef) / 2
         return value, (whitener.T @ slope).ravel()
 
@@ -64,9 +74,7 @@ def with_bias(knots: Knots, features: FloatArray) -> sparse.csr_array:
 
     def block(rows: slice) -> sparse.csr_array:
         hats = knots(features[rows])
-        hats = sparse.hstack([hats, sparse.csr_array(np.ones((hats.shape[0], 1)))], "csr")
-        hats.eliminate_zeros()
-        return hats
+        return sparse.hstack([hats, sparse.csr_array(np.ones((hats.shape[0], 1)))], "csr")
 
     return sparse.vstack(
         [block(rows) for rows in row_blocks(len(features), features.shape[1], 2**18)], "csr"
@@ -88,6 +96,8 @@ def fit_logistic(
     terms, hats = replace(terms, variances=start), with_bias(terms.knots, study.X)
     shapes = sparse.csr_array(sparse.block_diag([terms.shapes, [[1.0]]]))
     design = (hats[:CURVATURE_ROWS] @ shapes).astype(np.float32).toarray()
+    is_small = len(study) == len(design) and design.size <= DENSE_CELLS
+    factors = [design.astype(float)] if is_small else [hats, shapes]
     coef = np.vstack([np.zeros((len(terms.block), rank)), np.log(shares) @ code])
 
     def curvature() -> FloatArray:
@@ -96,18 +106,15 @@ def fit_logistic(
         weighted = design * np.sqrt(weights.clip(1e-6), dtype=np.float32)[:, None]
         return (weighted.T @ weighted).astype(float) * len(study) / len(design)
 
-    def solve(
-        hats: sparse.csr_array, weights: FloatArray, gram: FloatArray, n_steps: int
-    ) -> FloatArray:
+    def solve(factors: Factors, weights: FloatArray, gram: FloatArray, n_steps: int) -> FloatArray:
         scale = np.r_[terms.deviations, BIAS_DEVIATION][:, None]
-        factor = cholesky(scale * gram * scale.T, 1.0)
-        in_place("trtri", factor)
-        parts = hats, shapes, scale, np.tril(factor).T, code, labels[: hats.shape[0]]
+        whitener = invert_lower(cholesky(scale * gram * scale.T, 1.0)).T
+        parts = factors, scale, whitener, code, labels[: weights.shape[1]]
         return descend(*parts, weights, coef / scale, n_steps) * scale[:, None]
 
     gram = curvature()
     for turn in range(1, ROUNDS + 1):
-        coef = solve(hats, study.weights[None], gram, STEPS)[:, 0]
+        coef = solve(factors, study.weights[None], gram, STEPS)[:, 0]
         gram = curvature()
         # With groups, the evidence of rows that are taken to be independent would be overstated.
         if len(terms.block) and rows.groups is None:
@@ -121,16 +128,13 @@ def fit_logistic(
             if turn == ROUNDS and gain[waves].sum() < LEAST_EVIDENCE:
                 terms = replace(terms, variances=np.where(waves, 1e-12, terms.variances))
                 coef[:-1][waves[terms.block]] = 0
-    kept = study.folds != np.arange(N_FOLDS)[:, None]
-    by_fold = solve(hats, study.weights * kept, gram, FOLD_STEPS)
-    scores = hats[:n_checked] @ (shapes @ by_fold.reshape(len(coef), -1))
-    held_out = scores.reshape(n_checked, N_FOLDS, rank)[
-        np.arange(n_checked), rows.folds[:n_checked]
-    ]
+    # No row is in the fold after the last, so that problem is the fit to all of them.
+    kept = study.folds != np.arange(N_FOLDS + 1)[:, None]
+    by_fold = solve(factors, study.weights * kept, gram, FOLD_STEPS)
+    scores = product(factors, by_fold.reshape(len(coef), -1)).reshape(len(study), -1, rank)
+    held_out, coef = scores[np.arange(n_checked), rows.folds[:n_checked]], by_fold[:, -1]
     if len(rows) > len(study):
-        hats = with_bias(
-            terms.knots, rows.X[: max(MOST_CELLS // (len(terms.knots.source) + 1), len(study))]
-        )
-    weights = rows.weights[None, : hats.shape[0]]
-    coef = solve(hats, weights, gram * hats.shape[0] / len(study), 2 * STEPS)[:, 0]
+        rows = rows[: max(MOST_CELLS // (len(terms.knots.source) + 1), len(study))]
+        factors, gram = [with_bias(terms.knots, rows.X), shapes], gram * len(rows) / len(study)
+        coef = solve(factors, rows.weights[None], gram, 2 * STEPS)[:, 0]
     return Curves(terms.knots, terms.shapes @ coef[:-1]), coef[-1], held_out

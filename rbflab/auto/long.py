@@ -5,11 +5,11 @@ from functools import partial
 
 from rbflab.auto.choice import blend_loss, choose
 from rbflab.auto.exact import Prior
-from rbflab.auto.linear import cross_fit
+from rbflab.auto.linear import CrossFit
 from rbflab.auto.local import Remainder, neighbors_agree
 from rbflab.auto.members import Fit
 from rbflab.auto.problem import BATCH_ROWS, RECIPES, Problem, Recipe
-from rbflab.auto.spanning import GLOBAL_ROWS, fit_global
+from rbflab.auto.spanning import fit_global
 from rbflab.auto.views import View
 from rbflab.core.threads import Workers
 
@@ -27,18 +27,18 @@ LOCAL_GAIN = 0.005
 Views = Callable[[Recipe], tuple[View, Prior]]
 
 
-def fit_long(problem: Problem, learn_view: Views, workers: Workers) -> list[Fit]:
+def fit_long(problem: Problem, base: CrossFit, learn_view: Views, workers: Workers) -> list[Fit]:
     """Return the additive part, and the global and local networks that lower the error.
 
     The first two recipes give a global network. Each recipe may give local ones.
     """
     check, recipes = problem.check, RECIPES[:2]
     views = dict(zip(recipes, workers.map(learn_view, recipes, "metrics"), strict=True))
-    base = cross_fit(problem.terms, problem.rows[:GLOBAL_ROWS], workers)
-    additive = Fit(None, base.coef[-1], base.held_out(check))
+    additive = Fit(None, base.coef[-1], base.held_out(check, workers))
+    spanning: dict[Recipe, Fit] = {}
     local: list[Fit] = []
 
-    def span(recipe: Recipe, n_nodes: int) -> Fit:
+    def span(n_nodes: int, recipe: Recipe) -> Fit:
         view, prior = views[recipe]
         return fit_global(problem, base, view, prior, n_nodes, workers)
 
@@ -46,13 +46,13 @@ def fit_long(problem: Problem, learn_view: Views, workers: Workers) -> list[Fit]
         return [additive, *spanning.values(), *local]
 
     def grow(n_nodes: int, every: bool = False) -> None:
-        """Fit again, with more nodes, the global networks: by default those in the blend."""
+        """Fit the global networks with this many nodes: by default those in the blend."""
         kept = choose(fits(), check)[0]
-        for recipe in recipes:
-            if every or any(fit is spanning[recipe] for fit in kept):
-                spanning[recipe] = span(recipe, n_nodes)
+        chosen = [r for r in recipes if every or any(fit is spanning[r] for fit in kept)]
+        found = workers.map(partial(span, n_nodes), chosen, "global networks")
+        spanning.update(zip(chosen, found, strict=True))
 
-    spanning = {recipe: span(recipe, FEW_NODES) for recipe in recipes}
+    grow(FEW_NODES, every=True)
     plain, few = check.loss(additive.held_out), blend_loss(fits(), check)
     rival = choose(fits(), check)[2]
     # Either sign shows that the columns act together, which is then worth every effort.
@@ -79,8 +79,9 @@ def fit_local(problem: Problem, fits: list[Fit], views: Views, workers: Workers)
     check = problem.check
     local: list[Fit] = []
     remainder, rival = Remainder.of(problem, fits[0]), choose(fits, check)[2]
-    plans = workers.map(lambda r: remainder.plan(r, views(r)[0], rival), RECIPES, "local metrics")
-    chosen = [(view, prior) for gain, view, prior in plans if gain > LOCAL_GAIN / 2]
+    # The last recipe has yet to learn its view, so it starts first.
+    plans = workers.map(lambda r: remainder.plan(r, views(r)[0], rival), RECIPES[::-1], "metrics")
+    chosen = [(view, prior) for gain, view, prior in list(plans)[::-1] if gain > LOCAL_GAIN / 2]
     if len(problem.rows) > BOTH_ROWS and len(chosen) > 1:
         chosen = [min(chosen, key=lambda v: remainder.pilot_loss(v[0], v[1], PILOT_ROWS, workers))]
     for view, prior in chosen:

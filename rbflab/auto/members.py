@@ -6,7 +6,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from rbflab.auto.exact import Nodes, Prior, solve_exact
+from rbflab.auto.exact import Nodes, Prior, solve_quickly
 from rbflab.auto.patches import Patches
 from rbflab.auto.precise import climb, even_scale
 from rbflab.auto.problem import EXACT_ROWS, Problem
@@ -53,7 +53,7 @@ def fit_exact(problem: Problem, view: View, prior: Prior) -> Fit:
     """Fit a node on each of the first rows, together with the additive terms."""
     rows, rest = problem.rows[:EXACT_ROWS], problem.check.X[EXACT_ROWS:]
     design, products, mean = problem.exact_terms
-    nodes, outputs = solve_exact(replace(rows, X=view(rows.X)), prior, products)
+    nodes, outputs = solve_quickly(replace(rows, X=view(rows.X)), prior, products)
     weights = prior.additive * (design.T @ nodes.coef)
     units = problem.radial_terms.deviations / problem.terms.deviations
     member, additive = Member(view, nodes), np.vstack([weights * units[:, None], -mean @ weights])

@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbflab.auto.exact import PEAKED, SMOOTH, Prior, inverse, own_distances, radial
+from rbflab.auto.exact import PEAKED, SMOOTH, Prior, own_distances, radial
 from rbflab.auto.rows import Rows
 from rbflab.core.arrays import FloatArray, IntArray
 from rbflab.core.basis import squared_distances
+from rbflab.core.inverse import inverse
 from rbflab.core.ridge import cholesky
 
 # Single precision cannot resolve a smaller noise.

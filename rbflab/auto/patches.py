@@ -1,11 +1,11 @@
 """Local networks: a small exact one for each cell of a partition, at a cost linear in the rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from rbflab.auto.exact import FEW_ROWS, PEAKED, Nodes, Prior, by_value, node_sums, solve_exact
+from rbflab.auto.exact import FEW_ROWS, Nodes, Prior, by_value, node_sums, solve_quickly
 from rbflab.auto.rows import Rows
 from rbflab.core.arrays import FloatArray, IntArray, row_blocks
 from rbflab.core.basis import Distances
@@ -15,8 +15,6 @@ CELL_ROWS, PATCH_ROWS = 250, 640
 # A row may join the patches of this many cells, and is predicted by the nearest two.
 REACH = 4
 ROWS_A_CENTER = 16
-# Single precision is enough above these noises.
-LEAST_PEAKED, LEAST_SMOOTH = 1e-5, 1e-3
 
 
 def cell_centers(points: FloatArray, n_cells: int) -> FloatArray:
@@ -102,15 +100,6 @@ def neighborhoods(points: FloatArray, seeds: IntArray) -> list[IntArray]:
     ]
 
 
-def solve_patch(rows: Rows, prior: Prior, first: int) -> tuple[Nodes, FloatArray]:
-    """`solve_exact`, in single precision where the noise or the peak of the nodes allows it."""
-    least = prior.noise / rows.weights.max()
-    rough = least > (LEAST_PEAKED if prior.shape == PEAKED else LEAST_SMOOTH)
-    return solve_exact(
-        replace(rows, X=rows.X.astype(np.float32 if rough else float)), prior, None, first
-    )
-
-
 def fit_patches(
     rows: Rows, prior: Prior, n_checked: int, workers: Workers
 ) -> tuple[Patches, FloatArray]:
@@ -135,7 +124,7 @@ def fit_patches(
         if np.ptp(part.targets, axis=0).max() < 1e-9:
             left_out[slots] = mean = part.targets.mean(axis=0)
             return members[:0], left_out[:0, 0], mean
-        nodes, outputs = solve_patch(part, prior, first)
+        nodes, outputs = solve_quickly(part, prior, None, first)
         # A row outside the patch may have its group inside, so with groups it is given nothing.
         beyond = nodes(points[visitors[outside]]) * (rows.groups is None)
         left_out[slots] = np.vstack([outputs, beyond])

@@ -9,7 +9,7 @@ import numpy as np
 from rbflab.auto.additive import TREND, TREND_FREEDOM, Terms, additive_terms
 from rbflab.auto.encoding import Encoding
 from rbflab.auto.exact import PEAKED, SMOOTH, Prior
-from rbflab.auto.linear import learn_terms
+from rbflab.auto.linear import CrossFit, cross_fit, learn_terms
 from rbflab.auto.metric import Batch, Freedom, learn_metric, single_precision
 from rbflab.auto.rows import Rows
 from rbflab.auto.views import View, ramp_view, value_view, whitened
@@ -24,6 +24,8 @@ EXACT_ROWS = 2000
 # Rows on which the variances and metrics are learnt, and the networks are judged.
 STUDY_ROWS = 30_000
 SAMPLE_ROWS = 6000
+# The additive and global networks have too few weights to gain from more rows than this.
+GLOBAL_ROWS = 300_000
 # Steps of the search for a metric. Classes tell less than numbers, and need fewer.
 CLASS_STEPS, LEAST_STEPS, MOST_STEPS = 12, 15, 40
 BATCH_ROWS, ROWS_A_COLUMN = 500, 14
@@ -48,12 +50,16 @@ RECIPES = (
 
 @dataclass(frozen=True)
 class Problem:
-    """Encoded rows, their additive terms, and each row's class if they have one."""
+    """Encoded rows, their additive terms, and each row's class if they have one.
+
+    A long table also has the fit of those terms, ``base``, on which its networks build.
+    """
 
     rows: Rows
     encoding: Encoding
     terms: Terms
     labels: IntArray | None
+    base: CrossFit | None = None
 
     @classmethod
     def of(cls, rows: Rows, encoding: Encoding, labels: IntArray | None, workers: Workers) -> Self:
@@ -62,7 +68,9 @@ class Problem:
         # ten rows, more knots would let a broken line pass for the truth.
         n_rows = max(len(rows), 256) if len(rows) >= 10 else len(rows)
         terms = additive_terms(rows.X[sample_rows(rows.X)], *encoding.additive, n_rows)
-        return cls(rows, encoding, learn_terms(terms, study, workers), labels)
+        terms = learn_terms(terms, study, workers)
+        base = cross_fit(terms, rows[:GLOBAL_ROWS], workers) if len(rows) > EXACT_ROWS else None
+        return cls(rows, encoding, terms, labels, base)
 
     @property
     def check(self) -> Rows:

@@ -4,18 +4,16 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from rbflab.auto.exact import Nodes, Prior, own_distances, radial
-from rbflab.auto.linear import CrossFit, search_penalty, training_sums
+from rbflab.auto.linear import CrossFit, search_penalty, training_sum
 from rbflab.auto.members import Fit, Member
 from rbflab.auto.patches import ROWS_A_CENTER, cell_centers
-from rbflab.auto.problem import Problem
+from rbflab.auto.problem import GLOBAL_ROWS, Problem
 from rbflab.auto.views import View
 from rbflab.core.arrays import FloatArray, row_blocks
 from rbflab.core.basis import Distances
+from rbflab.core.lapack import solve_lower
 from rbflab.core.ridge import solve_ridge
 from rbflab.core.threads import Workers
-
-# The additive and global networks have too few weights to gain from more rows than this.
-GLOBAL_ROWS = 300_000
 
 
 def fit_global(
@@ -43,24 +41,27 @@ def fit_global(
             root = np.sqrt(part.weights)[:, None]
             nodes, hats = radial(distances(view(part.X)), prior.shape), terms.knots(part.X)
             hats.data *= np.repeat(root, np.diff(hats.indptr))
-            hats.eliminate_zeros()
             nodes *= root
             gram += nodes.T @ nodes
             by_knots += hats.T @ nodes
             by_rest += np.c_[root, root * part.targets].T @ nodes
         return gram, np.vstack([terms.loadings.T @ by_knots, by_rest[0]]), by_rest[1:].T
 
-    gram, mixed, cross = map(np.array, zip(*workers.map(sums, base.folds, "rows"), strict=True))
-    grams, mixeds, crosses = map(training_sums, (gram, mixed, cross))
-    rounding = 1e-14 * np.trace(grams[-1])
-    for k, lower in enumerate(base.factors):
-        crosses[k] -= mixeds[k].T @ base.coef[k]
-        mixeds[k] = half = solve_triangular(lower, mixeds[k], lower=True, check_finite=False)
-        grams[k] -= half.T @ half
+    gram, mixed, cross = zip(*workers.map(sums, base.folds, "rows"), strict=True)
+    totals = [training_sum(parts) for parts in (gram, mixed, cross)]
+    rounding = 1e-14 * sum(map(np.trace, gram))
+
+    def eliminate(k: int) -> tuple[FloatArray, FloatArray, FloatArray]:
+        by_nodes, by_terms, by_targets = (total(k) for total in totals)
+        half = solve_lower(base.factors[k], by_terms)
+        return by_nodes - half.T @ half, half, by_targets - by_terms.T @ base.coef[k]
+
+    systems = workers.map(eliminate, range(len(base.factors)), "folds")
+    grams, halves, crosses = zip(*systems, strict=True)
 
     def solve(k: int, factor: float) -> tuple[FloatArray, FloatArray]:
         coef = solve_ridge(grams[k] + factor * roughness, crosses[k], rounding)
-        shift = solve_triangular(base.factors[k], mixeds[k] @ coef, "T", True, check_finite=False)
+        shift = solve_triangular(base.factors[k], halves[k] @ coef, "T", True, check_finite=False)
         return base.coef[k] - shift, coef
 
     def error(k: int, weights: tuple[FloatArray, FloatArray]) -> float:
@@ -71,10 +72,7 @@ def fit_global(
     factor, fits = search_penalty(solve, error, len(base.folds), workers)
     additive, coef = zip(*fits, strict=True)
     members = [Member(view, Nodes(centers, w, np.zeros(w.shape[1]), prior.shape)) for w in coef]
-    outputs, folds = base.held_out(check, additive), [check.folds == k for k in base.folds]
-    parts = workers.map(lambda k: members[k](check.X[folds[k]]), range(len(folds)), "folds")
-    for fold, part in zip(folds, parts, strict=True):
-        outputs[fold] += part
+    outputs = base.held_out(check, workers, additive, members)
     # Nodes that the folds hold back vary less than the prior said, beside the noise and the terms.
     others = (max(factor, 1) * part for part in (prior.noise, prior.additive, prior.group))
     return Fit(members[-1], additive[-1], outputs, Prior(prior.shape, *others))

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from rbflab.auto.blend import Blend, fit_blend
 from rbflab.auto.encoding import fit_encoding
-from rbflab.auto.linear import cross_fit
 from rbflab.auto.members import Fit
 from rbflab.auto.odds import Odds, fit_odds, logistic_part
-from rbflab.auto.problem import EXACT_ROWS, Problem
+from rbflab.auto.problem import Problem
 from rbflab.auto.rows import Rows, arrange
 from rbflab.auto.target import Scale, coded_rows, size_of_errors, suits_a_log, wild_rows
 from rbflab.auto.words import Words, fit_words
@@ -135,13 +134,16 @@ def train_on_scale(training: Training, workers: Workers) -> tuple[Trained, Scale
 
     def guess(posed: Posed, scale: Scale) -> float:
         problem = posed[2]
-        held_out = cross_fit(problem.terms, problem.check, workers).held_out(problem.check)
-        return judged(problem, scale, held_out)[0]
+        return (
+            np.inf
+            if problem.base is None
+            else judged(problem, scale, problem.base.held_out(problem.check, workers))[0]
+        )
 
     if not suits_a_log(rows.targets):
         return attempt(*posed(False))[1:]
-    ways = [posed(False), posed(True)]
-    guesses = [guess(*way) if len(rows) > EXACT_ROWS else np.inf for way in ways]
+    ways = list(workers.map(posed, [False, True], "scales"))
+    guesses = [guess(*way) for way in ways]
     first = int(guesses[1] < guesses[0] + LOG_FAVOUR * rows.targets.shape[1])
     best = attempt(*ways[first])
     if guesses[first] - best[0] > NO_GUIDE * rows.targets.shape[1]:

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from functools import cache
-from threading import Lock
+from functools import cache, partial
+from threading import Lock, local
 from typing import Any, Self
 
 from joblib import effective_n_jobs
@@ -15,6 +15,8 @@ from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 QUIET_SECONDS = 5
+
+Job = tuple[Future, Callable[[], Any]]
 
 
 @cache
@@ -58,18 +60,20 @@ def blas_threads_for(flops: float) -> AbstractContextManager:
 
 
 class Workers:
-    """Threads that each run BLAS on one core, so that results do not depend on their number."""
+    """Threads that each run BLAS on one core, so that results do not depend on their number.
+
+    A task may hand out tasks of its own. Its thread then runs those that no other has begun.
+    """
 
     def __init__(self, n_jobs: int | None = None, progress: bool = False) -> None:
         count = n_jobs or min((pool.num_threads for pool in _blas().lib_controllers), default=-1)
         self.count = count if count > 0 else effective_n_jobs(count)
-        self.progress = progress
+        self.progress, self.thread = progress, local()
 
     def __enter__(self) -> Self:
         self.cleanup = ExitStack()
         self.cleanup.enter_context(ONE_THREAD)
-        # Some BLAS libraries keep a limit per thread.
-        self.pool = ThreadPoolExecutor(self.count, initializer=lambda: _blas().limit(limits=1))
+        self.pool = ThreadPoolExecutor(self.count, initializer=self._begin_thread)
         self.cleanup.callback(self.pool.shutdown, cancel_futures=True)
         self.start = time.monotonic()
         return self
@@ -77,29 +81,48 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         self.cleanup.close()
 
+    def _begin_thread(self) -> None:
+        self.thread.is_ours = True
+        _blas().limit(limits=1)  # Some BLAS libraries keep a limit per thread.
+
+    @property
+    def _nested(self) -> bool:
+        return hasattr(self.thread, "is_ours")
+
     def map(self, function: Callable[[Any], Any], tasks: Sequence, label: str) -> Iterator:
         """Yield the results in order, with a progress bar once the whole job has become long."""
         if len(tasks) == 1:
             return map(function, tasks)
         results = map(function, tasks) if self.count == 1 else self._ahead(function, tasks)
         # A kernel's stream is no terminal, but a notebook redraws the bar as one does.
-        if not (
-            self.progress and (sys.stderr.isatty() or "ipykernel" in type(sys.stderr).__module__)
-        ):
+        is_seen = sys.stderr.isatty() or "ipykernel" in type(sys.stderr).__module__
+        if not (self.progress and is_seen) or self._nested:
             return results
         wait = max(QUIET_SECONDS / 10, self.start + QUIET_SECONDS - time.monotonic())
         return iter(tqdm(results, label, len(tasks), leave=False, delay=wait))
 
     def meanwhile(self, function: Callable[[], Any]) -> Callable[[], Any]:
         """Start a job on another thread, if there is one; return a call that gives its result."""
-        return function if self.count == 1 else self.pool.submit(function).result
+        if self.count == 1:
+            return function
+        return partial(self._first, deque([(self.pool.submit(function), function)]))
 
     def _ahead(self, function: Callable[[Any], Any], tasks: Sequence) -> Iterator:
         # Only a few tasks at a time, so that results do not pile up in memory.
-        running: deque[Future] = deque()
+        jobs: deque[Job] = deque()
         for task in tasks:
-            running.append(self.pool.submit(function, task))
-            if len(running) > 2 * self.count:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+            call = partial(function, task)
+            jobs.append((self.pool.submit(call), call))
+            if len(jobs) > 2 * self.count:
+                yield self._first(jobs)
+        while jobs:
+            yield self._first(jobs)
+
+    def _first(self, jobs: deque[Job]) -> Any:
+        """Take the first job's result. A thread of the pool works instead of waiting for it."""
+        for k in range(len(jobs) * self._nested):
+            future, call = jobs[k]
+            if not jobs[0][0].done() and future.cancel():
+                jobs[k] = Future(), call
+                jobs[k][0].set_result(call())
+        return jobs.popleft()[0].result()

@@ -29,7 +29,7 @@ TYPES = {
     "Encoding": Stored(Encoding, ENCODING),
     "Blend": Stored(Blend, "members weights constant curves"),
     "Curves": Stored(Curves, "knots values"),
-    "Knots": Stored(Knots, "source edges positions"),
+    "Knots": Stored(Knots, "source edges positions rest"),
     "Member": Stored(Member, "view network"),
     "View": Stored(View, "source low high scale matrix"),
     "Nodes": Stored(Nodes, "centers coef bias shape"),

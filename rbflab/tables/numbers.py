@@ -24,9 +24,11 @@ FIGURE = (
     r"(?P<digits>(?:\d(?:[\d.,' ]*\d)?[.,]?|[.,]\d+)(?:[eE][-+]?\d+)?) ?(?P<after>.*)$"
 )
 UNIT = (
-    r"^[\pL\p{Sc}%‰°/][\pL\p{Sc}%°/²³.·^]{0,11}([23]|/\d+\pL+)?( \p{Ll}{1,6}\.?)?$"  # km/h, sq ft
-    r"|^(\p{Ll}{1,3}|°|M(io|rd)\.?) [\pL\p{Sc}]{1,3}(-?\d)?$|^[\"']$"  # mm Hg, Mio. €, inches
+    r"^[\pL\p{Sc}%‰°/][\pL\p{Sc}%°/²³.·^]{0,11}([23]|/\d+[\pL]+)?( [\p{Ll}]{1,6}\.?)?$"  # km/h
+    r"|^([\p{Ll}]{1,3}|°|M(io|rd)\.?) [\pL\p{Sc}]{1,3}(-?\d)?$|^[\"']$"  # mm Hg, Mio. €, inches
 )
+# Arrow compiles a pattern at each call, and Unicode's classes of letters take it milliseconds.
+ASCII_UNIT = UNIT.replace(r"\pL", "A-Za-z").replace(r"\p{Ll}", "a-z")
 NO_CENTS = r"(\d)[.,]-+$"
 FOOTNOTE = r"([\d%]) ?(\([a-zA-Z]{1,3}\)|\[[a-z]+\]|[*†‡]+)$"
 FLAG = r"([\d%])( [bcdefinprsuvz]{1,3}| ?[EPR]|[epr])$"  # provisional, estimated, revised, ...
@@ -55,9 +57,7 @@ def is_money(unit: str) -> bool:
 
 def are_units(text: Text) -> np.ndarray:
     """Tell which cells name a unit."""
-    # Compiling `UNIT` takes milliseconds, which codes such as A11 and ranges need not pay.
-    may_be = matches(text, r"^[^-+\d]")
-    return matches(text, UNIT) if may_be.any() else may_be
+    return matches(text, ASCII_UNIT if characters(text).isascii() else UNIT)
 
 
 def read_numbers(text: Text, has_flags: bool = False) -> tuple[dict[str, np.ndarray], str]:

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from rbflab.auto import linear, logistic, patches
 from rbflab.auto.additive import Curves, additive_terms, learn_variances
 from rbflab.auto.choice import blend_weights
-from rbflab.auto.exact import Prior, inverse, inverse_diagonal, own_distances, solve_exact
+from rbflab.auto.exact import Prior, own_distances, solve_exact
 from rbflab.auto.local import neighbors_agree
 from rbflab.auto.metric import evidence
 from rbflab.auto.odds import class_code, soft_log, stack
@@ -22,6 +22,7 @@ from rbflab.auto.rows import Rows
 from rbflab.auto.spanning import fit_global
 from rbflab.auto.uncertainty import Posterior
 from rbflab.auto.views import value_view
+from rbflab.core.inverse import inverse, inverse_diagonal
 from rbflab.core.ridge import cholesky
 from rbflab.core.threads import Workers
 
@@ -237,7 +238,7 @@ def test_logistic_fits_side_by_side_equal_scikit_learns():
     labels, code, eye = np.arange(25) % 3, class_code(3), np.eye(3)
     weights = np.array([ROWS.weights, ROWS.folds != 0])
     coef = logistic.descend(
-        POINTS, eye, np.ones((3, 1)), eye, code, labels, weights, np.zeros((3, 2)), 100
+        [POINTS, eye], np.ones((3, 1)), eye, code, labels, weights, np.zeros((3, 2)), 100
     )
     for k, w in enumerate(weights):
         peer = LogisticRegression(fit_intercept=False, tol=1e-8).fit(POINTS, labels, w)
