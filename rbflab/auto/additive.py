@@ -113,7 +113,7 @@ class Terms:
         """Return the function that has these weights on the scaled terms."""
         return Curves(self.knots, self.loadings @ weights)
 
-    def only(self, kept: BoolArray) -> "Terms":
+    def only(self, kept: BoolArray) -> Terms:
         """Return these terms, without the curves that are left with none."""
         if kept.all():
             return self

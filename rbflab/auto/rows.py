@@ -27,7 +27,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.X)
 
-    def __getitem__(self, rows: Any) -> "Rows":
+    def __getitem__(self, rows: Any) -> Rows:
         groups = None if self.groups is None else self.groups[rows]
         return Rows(self.X[rows], self.targets[rows], self.weights[rows], self.folds[rows], groups)
 

@@ -24,7 +24,7 @@ class View:
             points[rows] = block if self.matrix is None else block @ self.matrix
         return points
 
-    def then(self, scale: FloatArray | float, matrix: FloatArray | None = None) -> "View":
+    def then(self, scale: FloatArray | float, matrix: FloatArray | None = None) -> View:
         """Return this view followed by a scaling and a matrix."""
         if self.matrix is None:
             return replace(self, scale=self.scale * scale, matrix=matrix)

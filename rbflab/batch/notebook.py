@@ -74,7 +74,7 @@ def _read(path: Path) -> Notebook:
         node = nbformat.read(path, as_version=4)
         # A notebook that papermill wrote would otherwise keep the parameters of that run.
         node.cells = [cell for cell in node.cells if not tagged(cell, "injected-parameters")]
-    except (ValueError, AttributeError, TypeError, nbformat.ValidationError):
+    except ValueError, AttributeError, TypeError, nbformat.ValidationError:
         raise InputError(f"{path} is not a readable notebook. Save it from Jupyter.") from None
     if not node.cells or node.metadata.get("kernelspec", {}).get("language", "python") != "python":
         raise InputError(f"{path} has no Python to run. Choose a Python notebook.")

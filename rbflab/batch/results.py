@@ -71,7 +71,7 @@ def _reported(out: Path) -> tuple[Path, str] | None:
         manifest = json.loads((out / MANIFEST).read_bytes())
         given = manifest["notebooks"][REPORT]["parameters"]
         return Path(given["data"]).resolve(), manifest.get("target", given["target"])
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return None  # Claiming the folder tells what is wrong with it, if anything is.
 
 
@@ -148,7 +148,7 @@ def _cells(content: bytes) -> list[nbformat.NotebookNode]:
     """Return the cells of a notebook in the folder, which its owner may have spoilt or deleted."""
     try:
         return nbformat.reads(content.decode(), as_version=4).cells
-    except (ValueError, AttributeError, TypeError, nbformat.ValidationError):
+    except ValueError, AttributeError, TypeError, nbformat.ValidationError:
         return []
 
 

@@ -35,7 +35,7 @@ class Distances:
         squared = self._padded(X, 0) @ self.right.T
         return np.abs(squared, out=squared)
 
-    def among(self, chosen: IntArray) -> "Distances":
+    def among(self, chosen: IntArray) -> Distances:
         """Return the distances to some of the centres, without preparing those again."""
         some = copy(self)
         some.right = self.right.take(chosen, axis=0)

@@ -90,7 +90,7 @@ def returned_numbers(who: str, value: Any, finite: bool = True) -> np.ndarray:
         if value is None or np.iscomplexobj(value):
             raise TypeError
         numbers = np.array(value, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         what = "None" if value is None else f"a {type(value).__name__}"
         raise InputError(f"{who} returned {what}, not an array of real numbers.") from None
     if finite and not np.isfinite(numbers).all():

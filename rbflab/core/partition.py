@@ -26,7 +26,7 @@ class RootBox:
     rounding: FloatArray
 
     @classmethod
-    def around(cls, X: FloatArray, margin: float) -> "RootBox":
+    def around(cls, X: FloatArray, margin: float) -> RootBox:
         """Widen the range of each column, none constant, by ``margin`` on each side."""
         low, span = X.min(axis=0), np.ptp(X, axis=0)
         rounding = 4 * np.spacing(np.abs(X).max(axis=0))

@@ -73,7 +73,7 @@ class Moments:
     mass: float
 
     @classmethod
-    def of(cls, design: FloatArray, targets: FloatArray, weights: FloatArray) -> "Moments":
+    def of(cls, design: FloatArray, targets: FloatArray, weights: FloatArray) -> Moments:
         scaled = design if (weights == 1).all() else design * np.sqrt(weights)[:, None]
         return cls(
             scaled.T @ scaled,
@@ -84,10 +84,10 @@ class Moments:
             float(weights.sum()),
         )
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         return Moments(*(value + getattr(other, name) for name, value in vars(self).items()))
 
-    def without(self, rows: "Moments", nodes: IntArray) -> "Moments":
+    def without(self, rows: Moments, nodes: IntArray) -> Moments:
         """Return the moments of a smaller layer, ``nodes``, less those of some rows under it."""
         gram = self.gram.take(nodes, axis=0).take(nodes, axis=1)
         gram -= rows.gram

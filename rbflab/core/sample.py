@@ -15,7 +15,7 @@ class Sample:
     targets: FloatArray
     weights: FloatArray
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Sample":
+    def __getitem__(self, rows: np.ndarray | slice) -> Sample:
         return Sample(self.X[rows], self.targets[rows], self.weights[rows])
 
     def errors(self, outputs: FloatArray) -> FloatArray:

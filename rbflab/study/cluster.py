@@ -86,7 +86,7 @@ def _connect(address: str) -> Any:
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         raise InputError(
             f"No Dask scheduler answers at {address!r}. Start one with `dask scheduler`, "
             "and give its address as tcp://HOST:PORT."

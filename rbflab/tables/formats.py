@@ -100,7 +100,7 @@ def _read_parquet(data: bytes) -> Sheet:
         check_shape(about.num_rows, about.num_columns)
         check_size(sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups)))
         table = file.read()
-    except (pa.ArrowException, OSError):
+    except pa.ArrowException, OSError:
         raise InputError(f"a damaged Parquet file. {SAVE_AGAIN}") from None
     names = [name for name in table.column_names if not name.startswith("__index_level_")]
     check_names(names)

@@ -41,7 +41,7 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> "Sheet":
+    def of(cls, frame: pd.DataFrame) -> Sheet:
         """Take a DataFrame, whose text is read like that of a comma-separated file."""
         check_names(list(map(str, frame.columns)))
         columns = {str(name): _unwrap(values) for name, values in frame.items()}
