@@ -35,8 +35,16 @@ def untempered(*arguments, evidence=metric.evidence):
     return replace(evidence(*arguments), excess=1.0)
 
 
-def no_global(problem, base, *_):
-    return members.Fit(None, base.coef[-1], base.held_out(problem.check))
+def no_global(problem, base, view, prior, n_nodes, workers):
+    return members.Fit(None, base.coef[-1], base.held_out(problem.check, workers))
+
+
+def recipes(change):
+    return [(blend, name, change(getattr(problem, name))) for name in ("RECIPES", "CLASS_RECIPES")]
+
+
+def without(start):
+    return recipes(lambda found: [recipe for recipe in found if recipe.start != start])
 
 
 # Each variant's changes, and the groups of tables that it can affect.
@@ -47,11 +55,12 @@ VARIANTS = {
         "classes numbers long simulators",
     ),
     "No logistic part": ([(odds, "fit_logistic", no_logistic)], "classes long"),
-    "No network on ramps": ([(blend, "RECIPES", RECIPES[1:])], "classes numbers"),
-    "No whitened network": ([(blend, "RECIPES", RECIPES[::2])], "classes numbers"),
-    "No network on plain values": ([(blend, "RECIPES", RECIPES[:2])], "classes numbers"),
+    "No network on ramps": (without("ramps"), "classes numbers"),
+    "No whitened network": (without("whitened"), "classes numbers"),
+    "No network on plain values": (without("values"), "numbers"),
+    "A network on plain values too": ([(blend, "CLASS_RECIPES", RECIPES)], "classes"),
     "No metric": (
-        [(blend, "RECIPES", [replace(r, freedom=metric.Freedom()) for r in RECIPES])],
+        recipes(lambda found: [replace(r, freedom=metric.Freedom()) for r in found]),
         "classes numbers",
     ),
     "No discount for heavy tails": ([(metric, "evidence", untempered)], "classes"),

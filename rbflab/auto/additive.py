@@ -173,7 +173,7 @@ def additive_terms(
     knots = Knots(source, edges, np.concatenate([[], *positions]), rest)
     keys = np.concatenate([[], *(5 * j + family for j, family in enumerate(families))]).astype(int)
     keys, block = np.unique(keys, return_inverse=True)
-    matrix = sparse.csr_array(sparse.block_diag(shapes) if shapes else (0, 0))
+    matrix = sparse.block_diag([sparse.coo_array((0, 0)), *shapes], "csr")
     start = np.array([1, 0.3, 0.3, 1, 0.03])[keys % 5] / max(len(source), 1)
     return Terms(knots, matrix, block, keys % 5, start)
 

@@ -11,7 +11,7 @@ from rbflab.auto.choice import blend_loss, choose
 from rbflab.auto.linear import cross_fit
 from rbflab.auto.long import fit_long
 from rbflab.auto.members import BLOCK_ROWS, Fit, Member, fit_exact, fit_precise
-from rbflab.auto.problem import EXACT_ROWS, RECIPES, Problem
+from rbflab.auto.problem import CLASS_RECIPES, EXACT_ROWS, RECIPES, Problem
 from rbflab.core.arrays import FloatArray, row_blocks
 from rbflab.core.threads import Workers
 
@@ -59,8 +59,7 @@ def fit_all(problem: Problem, workers: Workers) -> list[Fit]:
         return [Fit(None, base.coef[-1], base.held_out(check, workers))]
     views = cache(problem.learn_view)
     if problem.base is None:
-        # For classes, plain values add nothing to the other views and the logistic part.
-        recipes = RECIPES if problem.labels is None else RECIPES[:2]
+        recipes = RECIPES if problem.labels is None else CLASS_RECIPES
         fits = list(workers.map(lambda v: fit_exact(problem, *views(v)), recipes, "networks"))
     else:
         fits = fit_long(problem, problem.base, views, workers)

@@ -151,7 +151,8 @@ def fit_encoding(rows: Rows, kinds: np.ndarray, order: IntArray) -> tuple[Encodi
 
     A row's level means come from the other folds, so that they do not give away its target.
     """
-    raw, flags, levels, many = rows.X, [], [], []
+    raw, levels, many = rows.X, [], []
+    flags: list[tuple[int, float | np.floating]] = []
     for j in order.tolist():
         finite = np.isfinite(raw[:, j])
         values, counts = np.unique(raw[finite, j], return_counts=True)

@@ -78,7 +78,7 @@ def promising(
     fitted, shared = np.hsplit(solve_lower(factor, right), [cross.shape[1]])
     left = ((cross[labels] - shared.T @ fitted) ** 2).sum(axis=1)
     room = gram.diagonal()[labels] - (shared**2).sum(axis=0)
-    noise = max(energy - (fitted**2).sum(), 1e-6 * energy) / n
+    noise = max(energy - float((fitted**2).sum()), 1e-6 * energy) / n
     excess = np.bincount(terms.block[labels], left - noise * room, len(terms.family))
     chance = np.bincount(terms.block[labels], 2 * (noise * room) ** 2 / cross.shape[1], len(excess))
     return (excess >= LEAST_SCORE * np.sqrt(chance))[terms.block]
@@ -116,7 +116,7 @@ def search_penalty(
 
     def attempt(factor: float) -> tuple[float, list[Any]]:
         fits = list(workers.map(lambda k: solve(k, factor), range(n), "penalty"))
-        return sum(map(error, range(n), fits)), fits
+        return sum(map(error, range(n), fits, strict=True)), fits
 
     factor, (least, fits) = 1.0, attempt(1.0)
     for step in 0.25, 4.0:

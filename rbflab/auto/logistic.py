@@ -94,11 +94,11 @@ def fit_logistic(
     shares /= shares.sum()
     start = np.minimum(terms.variances * rank / (1 - shares @ shares), MOST_START)
     terms, hats = replace(terms, variances=start), with_bias(terms.knots, study.X)
-    shapes = sparse.csr_array(sparse.block_diag([terms.shapes, [[1.0]]]))
+    shapes = sparse.block_diag([terms.shapes, [[1.0]]], "csr")
     design = (hats[:CURVATURE_ROWS] @ shapes).astype(np.float32).toarray()
     is_small = len(study) == len(design) and design.size <= DENSE_CELLS
     factors = [design.astype(float)] if is_small else [hats, shapes]
-    coef = np.vstack([np.zeros((len(terms.block), rank)), np.log(shares) @ code])
+    coef: FloatArray = np.vstack([np.zeros((len(terms.block), rank)), np.log(shares) @ code])
 
     def curvature() -> FloatArray:
         chances = softmax(code @ (design @ coef.astype(np.float32)).T, axis=0)

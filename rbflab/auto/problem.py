@@ -1,5 +1,6 @@
 """One table's learning problem, and the search for the views in which its networks work."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -46,6 +47,8 @@ RECIPES = (
     Recipe("whitened", SMOOTH, Freedom(0.3, mixing=0.3), seed=1),
     Recipe("values", SMOOTH, Freedom(0.3), seed=2),
 )
+# On a small table of classes, plain values add nothing to the other views and the logistic part.
+CLASS_RECIPES = RECIPES[:2]
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,7 @@ class Problem:
         design -= (mean := design.mean(axis=0))
         return design, design @ design.T, mean
 
-    def refine(self, view: View, batches: list[Batch], recipe: Recipe) -> tuple[View, Prior]:
+    def refine(self, view: View, batches: Sequence[Batch], recipe: Recipe) -> tuple[View, Prior]:
         """Learn a metric on batches of points; return the new view and the prior."""
         groups = np.unique(self.encoding.groups[view.source], return_inverse=True)[1]
         freedom = recipe.freedom if len(groups) <= MAX_MIXED else replace(recipe.freedom, mixing=0)
@@ -125,7 +128,7 @@ class Problem:
         n_steps = np.clip(n // 100, LEAST_STEPS if self.labels is None else CLASS_STEPS, MOST_STEPS)
         # It takes more rows to find what acts together among many columns, or if few rows count.
         n_columns, w = int(self.encoding.groups.max()) + 1, self.rows.weights
-        needed = max(ROWS_A_COLUMN * n_columns, 300) * np.mean(w**2) / w.mean() ** 2
+        needed = max(ROWS_A_COLUMN * n_columns, 300) * float(np.mean(w**2) / w.mean() ** 2)
         most = int(np.clip(min(n // 4, needed), 300, BATCH_ROWS))
         return self.search(view, recipe, np.clip(n // 2, 128, most), n_steps)
 

@@ -67,7 +67,7 @@ def fit_words(texts: NDArray, rows: Rows) -> tuple[Words, FloatArray]:
     first = targets[rows.folds == 0]
     alpha = min(PENALTIES, key=lambda alpha: ((scores(alpha, 0) - first) ** 2).sum())
     held_out = np.empty_like(targets)
-    for fold in np.unique(rows.folds):
+    for fold in np.unique(rows.folds).tolist():
         held_out[rows.folds == fold] = scores(alpha, fold)
     coef = fit(alpha, np.arange(len(rows)))
     return Words(reader.get_feature_names_out().tolist(), rarity, coef), held_out

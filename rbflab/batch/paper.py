@@ -48,7 +48,7 @@ def sections(entries: dict[str, Any], cells: dict[str, list[NotebookNode]]) -> l
     numbers = [int(found[0]) for name in entries if (found := re.match(r"\d+", name))]
     if len(set(numbers)) < len(entries):
         numbers = list(range(1, len(entries) + 1))
-    found_sections = list(map(Section, entries, numbers, entries.values()))
+    found_sections = list(map(Section, entries, numbers, entries.values(), strict=True))
     for section in found_sections:
         _fill(section, cells[section.name], {name: f"#{quote(name)}" for name in entries})
         _number(section)

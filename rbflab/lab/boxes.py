@@ -23,7 +23,7 @@ class Dendrites:
     @cached_property
     def tolerance(self) -> float:
         """How far apart two responses may be and still tie."""
-        return 1e-11 * self.root.size.max() + self.root.rounding.max()
+        return float(1e-11 * self.root.size.max() + self.root.rounding.max())
 
     def walls(self, boxes: IntArray | slice) -> FloatArray:
         """Return the lower walls and the mirrored upper ones, measured from the root's origin."""

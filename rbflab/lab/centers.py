@@ -119,7 +119,7 @@ def ols_select(gram: FloatArray, cross: FloatArray, n_centers: int, penalty: flo
     candidate's gain follows from one vector update, with no refit.
     """
     n_centers = min(n_centers, len(gram))
-    penalty = max(penalty, 1e-12 * gram.diagonal().max(), 1e-300)
+    penalty = max(penalty, 1e-12 * float(gram.diagonal().max()), 1e-300)
     norms, cross = gram.diagonal() + penalty, cross.copy()
     factor = np.zeros((n_centers, len(gram)))
     free, chosen = np.arange(len(gram)), np.empty(n_centers, dtype=np.intp)

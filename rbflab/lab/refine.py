@@ -162,7 +162,7 @@ def held_out_errors(problem: Refinement, held: Sample, method: str, n_steps: int
         bias = (residuals + problem.targets - design @ coef)[0]
         layer = problem.moved(theta)
         outputs = np.c_[layer.respond(layer.squared(held.X)), linear] @ coef + bias
-        errors.append(held.errors(problem.unit * outputs).sum())
+        errors.append(float(held.errors(problem.unit * outputs).sum()))
         return len(errors) > int(np.argmin(errors)) + PATIENCE
 
     problem.run(method, n_steps, enough)

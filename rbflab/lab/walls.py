@@ -19,7 +19,7 @@ class WallIndex:
 
     def __init__(self, walls: FloatArray, tolerance: float) -> None:
         self.origin = walls.min(axis=0)
-        span = max((walls - self.origin).max(), tolerance)
+        span = max(float((walls - self.origin).max()), tolerance)
         # Outliers, or columns in very different units, make boxes too thin for sixteen bits.
         thinnest = np.median(-np.add(*np.hsplit(walls, 2)).max(axis=1))
         self.kind: type = np.int16 if thinnest > 8 * span / STEPS[np.int16] else np.int32

@@ -209,7 +209,10 @@ def _as_text(
     places = [_places(decimals, column) for column in columns]
     return {
         "header": [str(column) for column in headed.columns],
-        "rows": [list(map(_text, row, columns, places)) for row in headed.itertuples(index=False)],
+        "rows": [
+            list(map(_text, row, columns, places, strict=True))
+            for row in headed.itertuples(index=False)
+        ],
         "numeric": [dtype.kind in "iuf" for dtype in frame.dtypes],
     }
 

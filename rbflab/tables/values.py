@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api.types import infer_dtype
 
@@ -59,8 +57,8 @@ def read_words(values: pd.Series, is_declared: bool = False, truths: bool = True
     """Return text in one Unicode form, or truth values. Unless declared, NA is a gap."""
     text = as_text(values)
     words = text.unique().drop_null()
-    if not characters(words).isascii():  # in Python, as Arrow 17's "NFC" takes accents apart
-        usual = pa.array([normalize("NFC", word) for word in words.to_pylist()], "string")
+    if not characters(words).isascii():
+        usual = pc.utf8_normalize(words, "NFC")
         text, words = pc.take(usual, pc.index_in(text, words)), usual
     is_gap = among(pc.utf8_trim(words, BLANKS), [""] if is_declared else MISSING)
     if is_gap.any():

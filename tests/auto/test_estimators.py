@@ -5,7 +5,7 @@ from sklearn.datasets import make_classification, make_friedman1, make_moons
 from sklearn.metrics import recall_score
 
 from rbflab import AutoRBFClassifier, AutoRBFRegressor
-from rbflab.auto import blend, logistic, long, members, problem, spanning, training, uncertainty
+from rbflab.auto import blend, logistic, long, members, problem, spanning, uncertainty
 from rbflab.core import threads
 
 X, y = make_friedman1(400, noise=0.5, random_state=0)
@@ -85,7 +85,7 @@ def test_balanced_weights_raise_the_small_class_recall():
 
 @pytest.fixture(params=["all rows checked", "some rows checked"])
 def long_tables_start_early(request, monkeypatch):
-    for module in blend, members, problem, training, uncertainty:
+    for module in blend, members, problem, uncertainty:
         monkeypatch.setattr(module, "EXACT_ROWS", 1000)
     monkeypatch.setattr(long, "MORE_NODES", 80)
     monkeypatch.setattr(long, "MOST_NODES", 100)
@@ -95,7 +95,7 @@ def long_tables_start_early(request, monkeypatch):
             (logistic, "STUDY_ROWS"),
             (long, "BOTH_ROWS"),
             (long, "PILOT_ROWS"),
-            (long, "GLOBAL_ROWS"),
+            (problem, "GLOBAL_ROWS"),
             (spanning, "GLOBAL_ROWS"),
         ):
             monkeypatch.setattr(module, name, 1500)

@@ -10,10 +10,10 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
-from rbflab.auto import linear, logistic, patches
+from rbflab.auto import additive, linear, logistic, patches
 from rbflab.auto.additive import Curves, additive_terms, learn_variances
 from rbflab.auto.choice import blend_weights
-from rbflab.auto.exact import Prior, own_distances, solve_exact
+from rbflab.auto.exact import LEAST_ROUGH_NOISE, Prior, own_distances, solve_exact, solve_quickly
 from rbflab.auto.local import neighbors_agree
 from rbflab.auto.metric import evidence
 from rbflab.auto.odds import class_code, soft_log, stack
@@ -112,11 +112,34 @@ def test_curves_equal_numpys_interpolation():
     features = np.c_[POINTS, np.arange(25) % 5 - 1]
     knots = additive_terms(features, np.arange(3), [(3, 4, False)], 400).knots
     values, new = rng.normal(size=len(knots.positions)), np.r_[features, 9 * features]
-    stretches = map(slice, knots.edges[:-1], knots.edges[1:])
+    stretches = map(slice, knots.edges[:-1], knots.edges[1:], strict=True)
     expected = sum(
         np.interp(new[:, j], knots.positions[k], values[k]) for j, k in enumerate(stretches)
     )
     np.testing.assert_allclose(Curves(knots, values[:, None])(new)[:, 0], expected, atol=1e-12)
+
+
+def test_skipping_the_commonest_value_only_shifts_each_term(monkeypatch):
+    rng = np.random.default_rng(0)
+    features = np.c_[rng.normal(size=(200, 3)), rng.integers(-1, 4, (200, 2))]
+    features = np.where(rng.random((200, 5)) < [0.7, 0.9, 0, 0.7, 0.7], [0, 9, 0, -1, 2], features)
+    parts, new = (np.arange(3), [(3, 4, True), (4, 4, False)], 400), np.r_[features, -3 * features]
+    terms = additive_terms(features, *parts)
+    np.testing.assert_array_equal(terms.knots.rest, [0, 9, np.nan, -1, 2])
+    monkeypatch.setattr(additive, "majority", lambda values: np.full(5, np.nan))
+    plain = additive_terms(features, *parts)
+    assert terms.knots(features).nnz < 0.7 * plain.knots(features).nnz
+    np.testing.assert_allclose(np.ptp(terms(new) - plain(new), axis=0), 0, atol=1e-12)
+
+
+@every_shape
+@pytest.mark.parametrize("noise", [1e-7, 1e-4, 2e-3, 0.3])
+@pytest.mark.parametrize("additive", [0, 1e4])
+def test_single_precision_is_used_only_where_it_changes_little(shape, noise, additive):
+    rows, prior = long_sample(300), Prior(shape, noise, additive)
+    products, rows = rows.X @ rows.X.T, replace(rows, X=rows.X + 1e4)
+    (_, quick), (_, exact) = (f(rows, prior, products) for f in (solve_quickly, solve_exact))
+    assert np.abs(quick - exact).mean() < 1e-3 * np.abs(rows.targets - exact).mean()
 
 
 def test_the_evidence_finds_the_variance_of_levels():
@@ -164,7 +187,7 @@ def test_fits_from_moments_equal_refitting_each_fold(monkeypatch, share):
     terms = some_terms()
     fit, eye = linear.cross_fit(terms, ROWS, Workers(1)), np.eye(len(terms.block))
     _, held_out, final = by_the_best_factor(terms(POINTS), eye.__mul__)
-    np.testing.assert_allclose(fit.held_out(ROWS), held_out)
+    np.testing.assert_allclose(fit.held_out(ROWS, Workers(1)), held_out)
     np.testing.assert_allclose(terms(POINTS) @ fit.coef[-1][:-1] + fit.coef[-1][-1], final)
 
 
@@ -197,7 +220,7 @@ def test_only_labels_that_the_curves_leave_unexplained_are_studied():
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("n", [1, 25, 300])
+@pytest.mark.parametrize("n", [1, 25, 300, 450, 700])
 def test_inverses_equal_numpys(n, dtype):
     points = np.random.default_rng(0).normal(size=(n, 3))
     matrix = (kernel(points, points, 1.0) + np.eye(n)).astype(dtype)
@@ -279,7 +302,7 @@ def test_nearest_cells_equal_a_sort():
 def test_patches_that_hold_every_row_equal_the_exact_network(
     monkeypatch, n_checked, least, rounding
 ):
-    monkeypatch.setattr(patches, "LEAST_SMOOTH", least)
+    monkeypatch.setitem(LEAST_ROUGH_NOISE, 1.0, least)
     rows, prior = long_sample(400), Prior(1.0, 0.1)
     local, left_out = patches.fit_patches(rows, prior, n_checked, Workers(1))
     exact, all_left_out = solve_exact(rows, prior)
@@ -295,7 +318,7 @@ def test_patches_that_hold_every_row_equal_the_exact_network(
 )
 def test_a_row_has_no_say_in_its_own_output(monkeypatch, least, rounding):
     monkeypatch.setattr(patches, "PATCH_ROWS", 300)
-    monkeypatch.setattr(patches, "LEAST_PEAKED", least)
+    monkeypatch.setitem(LEAST_ROUGH_NOISE, 0.0, least)
     rows, prior = long_sample(), Prior(0.0, 0.1)
     before = patches.fit_patches(rows, prior, len(rows), Workers(1))[1]
     rows.targets[350] += 100

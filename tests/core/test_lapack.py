@@ -28,7 +28,7 @@ def test_every_build_agrees_with_numpy(build, dtype):
     assert bool(lapack._routine("dpotrf")) == (build == "this one")
     full = np.cov(np.random.default_rng(0).normal(size=(6, 40)))
     factor = np.linalg.cholesky(full)
-    steps = [("potrf", full, factor), ("potri", factor, np.linalg.inv(full))]
+    steps = [("potrf", full, factor), ("lauum", factor, factor.T @ factor)]
     for name, given, expected in [*steps, ("trtri", factor, np.linalg.inv(factor))]:
         other_half = np.triu(np.full((6, 6), 7), 1)
         matrix = np.asfortranarray(np.tril(given) + other_half, dtype)
@@ -36,6 +36,14 @@ def test_every_build_agrees_with_numpy(build, dtype):
         np.testing.assert_allclose(matrix, np.tril(expected) + other_half, atol=1e-5)
     assert not lapack.in_place("potrf", np.asfortranarray(-full, dtype))
     assert lapack.in_place("potrf", np.empty((0, 0), dtype))
+
+
+@pytest.mark.parametrize("shape", [(6,), (6, 1), (6, 9), (6, 0)])
+@pytest.mark.parametrize("order", "CF")
+def test_every_build_solves_a_triangle(build, shape, order):
+    rng = np.random.default_rng(0)
+    factor, right = (np.asarray(rng.uniform(1, 2, s), order=order) for s in [(6, 6), shape])
+    np.testing.assert_allclose(np.tril(factor) @ lapack.solve_lower(factor, right), right)
 
 
 @pytest.mark.parametrize("integer", ["int", "int64_t", "__pyx_t_5scipy_blas_int"])

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import numpy as np
 import pytest
@@ -60,3 +61,21 @@ def test_a_blas_that_threadpoolctl_cannot_see(monkeypatch):
     assert Workers().count == cpu_count()
     found = [model.fit(X, np.sin(X[:, 0])).predict(X) for model in models]
     np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2, 3])
+def test_tasks_can_hand_out_tasks(n_jobs):
+    def tree(path):
+        if len(path) == 3:
+            return [path]
+        last = workers.meanwhile(lambda: tree(path + "f"))
+        found = workers.map(tree, [path + step for step in "abcde"], "")
+        return [leaf for leaves in [*found, last()] for leaf in leaves]
+
+    with Workers(n_jobs) as workers:
+        assert tree("") == list(map("".join, product("abcdef", repeat=3)))
+
+
+def test_an_error_in_an_inner_task_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError), Workers(2) as workers:
+        list(workers.map(lambda _: list(workers.map(lambda k: 1 / k, [2, 1, 0], "")), range(4), ""))
