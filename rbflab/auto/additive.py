@@ -161,19 +161,20 @@ def additive_terms(
         families.append(np.r_[LINE, np.where(k <= SLOW_WAVES, SLOW, FAST)])
     for _, count, is_number in levels:
         positions.append(np.arange(-1.0, count))
-        shapes.append(sparse.eye_array(count + 1, count, k=-1))
+        shapes.append(np.eye(count + 1, count, k=-1))
         families.append(np.full(count, LABELS if is_number else LEVELS))
     source = np.r_[columns, [level[0] for level in levels]].astype(int)
     rest = majority(features[:, source])
     for j in np.flatnonzero(~np.isnan(rest)):
         order = np.arange(len(positions[j]))
         hat = (1 - np.abs(order - np.interp(rest[j], positions[j], order))).clip(0)
-        shapes[j] = sparse.coo_array(shapes[j] - (hat @ shapes[j])[None])
+        shapes[j] -= hat @ shapes[j]
     edges = np.cumsum([0, *map(len, positions)])
     knots = Knots(source, edges, np.concatenate([[], *positions]), rest)
     keys = np.concatenate([[], *(5 * j + family for j, family in enumerate(families))]).astype(int)
     keys, block = np.unique(keys, return_inverse=True)
     matrix = sparse.block_diag([sparse.coo_array((0, 0)), *shapes], "csr")
+    matrix.eliminate_zeros()
     start = np.array([1, 0.3, 0.3, 1, 0.03])[keys % 5] / max(len(source), 1)
     return Terms(knots, matrix, block, keys % 5, start)
 

@@ -70,7 +70,7 @@ def fit_all(problem: Problem, workers: Workers) -> list[Fit]:
     if problem.labels is not None or leaks or not worth_trying:
         return fits
     view, prior = views(RECIPES[-1])
-    precise = fit_precise(problem, view, prior, rival)
+    precise = fit_precise(problem, view, prior, rival, workers)
     return [precise] if check.loss(precise.held_out) < ALONE * rival else [*fits, precise]
 
 

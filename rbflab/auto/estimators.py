@@ -25,8 +25,7 @@ from rbflab.core.threads import Workers
 
 # The step of a central difference, as a share of a column's spread.
 STEP = 1e-4
-# Up to here threads would mostly wait for Python's global lock.
-SERIAL_ROWS = 400
+SMALL_ROWS = 400
 
 
 class AutoRBFNetwork(TableEstimator):
@@ -57,7 +56,7 @@ class AutoRBFNetwork(TableEstimator):
         return replace(training, source=kept[training.source])
 
     def _workers(self, training: Training) -> Workers:
-        return Workers(self.n_jobs if len(training.rows) > SERIAL_ROWS else 1, self.progress)
+        return Workers(self.n_jobs, self.progress, small=len(training.rows) <= SMALL_ROWS)
 
     def _keep(self, trained: Trained, blend: Blend) -> None:
         self.words_, self.encoding_ = trained.words, trained.problem.encoding

@@ -19,6 +19,11 @@ FAR_SQUARED = 100.0
 LEAST_ROUGH_NOISE = {PEAKED: 1e-5, SMOOTH: 1e-3}
 
 
+def log_radial(squared: FloatArray, shape: float) -> FloatArray:
+    """Return the logarithm of `radial`, for a positive shape."""
+    return -shape * np.log1p(squared / shape)
+
+
 def radial(squared: FloatArray, shape: float) -> FloatArray:
     """Overwrite ``r^2`` with ``(1 + r^2 / shape)^-shape`` or, for shape 0, with ``1 / (1 + r)``.
 
@@ -26,7 +31,7 @@ def radial(squared: FloatArray, shape: float) -> FloatArray:
     leaves only the Gaussian; shapes 0 and 1 cost a third of an ``exp``.
     """
     if shape not in (PEAKED, SMOOTH):
-        return np.exp(-shape * np.log1p(squared / shape), out=squared)
+        return np.exp(log_radial(squared, shape), out=squared)
     if shape == PEAKED:
         np.sqrt(squared, out=squared)
     squared += 1

@@ -12,10 +12,13 @@ from rbflab.auto.precise import climb, even_scale
 from rbflab.auto.problem import EXACT_ROWS, Problem
 from rbflab.auto.views import View
 from rbflab.core.arrays import FloatArray
+from rbflab.core.threads import Workers
 
 # The rows and steps of each stage of the precise search, and log likelihoods that count as equal.
 CLIMBS = (250, 80), (1000, 15)
 TIE = 1.0
+# From here a step of that search is long enough for threads.
+HEAVY_ROWS = 150
 BLOCK_ROWS = 2048
 
 
@@ -63,7 +66,7 @@ def fit_exact(problem: Problem, view: View, prior: Prior) -> Fit:
     return Fit(member, additive, outputs, prior)
 
 
-def fit_precise(problem: Problem, view: View, prior: Prior, rival: float) -> Fit:
+def fit_precise(problem: Problem, view: View, prior: Prior, rival: float, workers: Workers) -> Fit:
     """Fit an exact network at the top of its likelihood.
 
     The search starts from a rough network's ``view`` and ``prior``, and again as an interpolator
@@ -78,7 +81,8 @@ def fit_precise(problem: Problem, view: View, prior: Prior, rival: float) -> Fit
         design = problem.radial_terms(rows.X)
         design -= design.mean(axis=0)
         search = partial(climb, replace(rows, X=view(rows.X)), design @ design.T, n_steps=n_steps)
-        ends = sorted((search(*start) for start in starts), key=itemgetter(0))
+        found = workers.map(search, starts, "searches", heavy=len(rows) >= HEAVY_ROWS)
+        ends = sorted(found, key=itemgetter(0))
         # A few rows cannot tell noise from detail by the likelihood. Then held-out error decides.
         tied = [end[1:] for end in ends if end[0] < ends[0][0] + TIE]
         fits = [

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbflab.auto.exact import PEAKED, SMOOTH, Prior, own_distances, radial
+from rbflab.auto.exact import PEAKED, SMOOTH, Prior, log_radial, own_distances, radial
 from rbflab.auto.rows import Rows
 from rbflab.core.arrays import FloatArray, IntArray
 from rbflab.core.basis import squared_distances
@@ -60,7 +60,10 @@ def evidence(rows: Rows, additive: FloatArray, prior: Prior) -> Evidence:
     if points.dtype == np.float32:
         noise = np.maximum(noise, MIN_NOISE)
     squared = own_distances(points)
-    gram = radial(squared if shape in (PEAKED, SMOOTH) else squared.copy(), shape)
+    if shape in (PEAKED, SMOOTH):
+        gram = radial(squared, shape)
+    else:
+        gram = np.exp(logs := log_radial(squared, shape))
     covariance = prior.additive * additive
     covariance += gram
     if rows.groups is not None:
@@ -96,12 +99,12 @@ def evidence(rows: Rows, additive: FloatArray, prior: Prior) -> Evidence:
     elif shape == SMOOTH:
         pull *= gram
     else:
-        by_shape = -shape * np.vdot(pull, np.log1p(squared / shape))
+        by_shape = np.vdot(pull, logs)
         pull /= 1 + squared / shape
         by_shape += np.vdot(pull, squared)
     pull.flat[:: n + 1] = 0
     by_points = 2 * rank * (pull @ points - pull.sum(axis=1)[:, None] * points)
-    excess = max(1.0, rank * surprise.var() / surprise.mean() ** 2 / 2)
+    excess = max(1.0, rank * (n * surprise @ surprise / surprise.sum() ** 2 - 1) / 2)
     return Evidence(value, by_points, rank / 2 * by_variances, rank / 2 * by_shape, excess)
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import helmert
 from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from rbflab.auto.additive import Curves
 from rbflab.auto.logistic import fit_logistic
@@ -74,12 +73,14 @@ def stack(
         theta = start + pace * step
         floor = np.exp(theta[0])
         link = soft_log(shares, floor)
-        logs = log_softmax(theta[1] * link + theta[2] * logits + theta[3:, None], axis=0)
+        logs = theta[1] * link + theta[2] * logits + theta[3:, None]
+        logs -= logs.max(axis=0)
+        logs -= np.log(np.exp(logs).sum(axis=0))
         errors = weights * (np.exp(logs) - truth)
         by_link = np.vdot(errors, link)
         by_floor = by_link * floor**2 / (1 + floor**2)
         by_floor -= np.hypot(1, floor) * np.vdot(errors, shares / np.sqrt(shares**2 + floor**2))
-        slope = np.r_[theta[1] * by_floor, by_link, np.vdot(errors, logits), errors.sum(axis=1)]
+        slope = np.array([theta[1] * by_floor, by_link, np.vdot(errors, logits), *errors.sum(1)])
         value = pull @ (theta - start) ** 2 / 2 - (truth * logs).sum(axis=0) @ weights
         return value, pace * (slope + pull * (theta - start))
 

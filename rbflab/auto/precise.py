@@ -26,11 +26,10 @@ def even_scale(points: FloatArray) -> FloatArray:
 
 
 def climb(
-    rows: Rows, additive: FloatArray, scale: FloatArray, start: Prior, n_steps: int
+    rows: Rows, additive: FloatArray, guess: tuple[FloatArray, Prior], n_steps: int
 ) -> tuple[float, FloatArray, Prior]:
     """Return the loss, the scale of each coordinate and the prior at which the search ends."""
-
-    even = np.log(even_scale(rows.X))
+    (scale, start), even = guess, np.log(even_scale(rows.X))
 
     def unpack(theta: FloatArray) -> tuple[FloatArray, Prior]:
         shape, noise, *rest = np.exp(theta[:4]).tolist()

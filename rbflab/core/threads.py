@@ -63,12 +63,15 @@ class Workers:
     """Threads that each run BLAS on one core, so that results do not depend on their number.
 
     A task may hand out tasks of its own. Its thread then runs those that no other has begun.
+    In a ``small`` job threads would mostly wait for Python's lock, so only heavy tasks get them.
     """
 
-    def __init__(self, n_jobs: int | None = None, progress: bool = False) -> None:
+    def __init__(
+        self, n_jobs: int | None = None, progress: bool = False, small: bool = False
+    ) -> None:
         count = n_jobs or min((pool.num_threads for pool in _blas().lib_controllers), default=-1)
         self.count = count if count > 0 else effective_n_jobs(count)
-        self.progress, self.thread = progress, local()
+        self.progress, self.small, self.thread = progress, small, local()
 
     def __enter__(self) -> Self:
         self.cleanup = ExitStack()
@@ -89,11 +92,14 @@ class Workers:
     def _nested(self) -> bool:
         return hasattr(self.thread, "is_ours")
 
-    def map(self, function: Callable[[Any], Any], tasks: Sequence, label: str) -> Iterator:
+    def map(
+        self, function: Callable[[Any], Any], tasks: Sequence, label: str, heavy: bool = False
+    ) -> Iterator:
         """Yield the results in order, with a progress bar once the whole job has become long."""
         if len(tasks) == 1:
             return map(function, tasks)
-        results = map(function, tasks) if self.count == 1 else self._ahead(function, tasks)
+        is_serial = self.count == 1 or (self.small and not heavy)
+        results = map(function, tasks) if is_serial else self._ahead(function, tasks)
         # A kernel's stream is no terminal, but a notebook redraws the bar as one does.
         is_seen = sys.stderr.isatty() or "ipykernel" in type(sys.stderr).__module__
         if not (self.progress and is_seen) or self._nested:
@@ -103,7 +109,7 @@ class Workers:
 
     def meanwhile(self, function: Callable[[], Any]) -> Callable[[], Any]:
         """Start a job on another thread, if there is one; return a call that gives its result."""
-        if self.count == 1:
+        if self.count == 1 or self.small:
             return function
         return partial(self._first, deque([(self.pool.submit(function), function)]))
 

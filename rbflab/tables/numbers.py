@@ -27,8 +27,6 @@ UNIT = (
     r"^[\pL\p{Sc}%‰°/][\pL\p{Sc}%°/²³.·^]{0,11}([23]|/\d+[\pL]+)?( [\p{Ll}]{1,6}\.?)?$"  # km/h
     r"|^([\p{Ll}]{1,3}|°|M(io|rd)\.?) [\pL\p{Sc}]{1,3}(-?\d)?$|^[\"']$"  # mm Hg, Mio. €, inches
 )
-# Arrow compiles a pattern at each call, and Unicode's classes of letters take it milliseconds.
-ASCII_UNIT = UNIT.replace(r"\pL", "A-Za-z").replace(r"\p{Ll}", "a-z")
 NO_CENTS = r"(\d)[.,]-+$"
 FOOTNOTE = r"([\d%]) ?(\([a-zA-Z]{1,3}\)|\[[a-z]+\]|[*†‡]+)$"
 FLAG = r"([\d%])( [bcdefinprsuvz]{1,3}| ?[EPR]|[epr])$"  # provisional, estimated, revised, ...
@@ -55,9 +53,15 @@ def is_money(unit: str) -> bool:
     return bool(short or signed or is_currency(unit))
 
 
+def _narrowed(pattern: str, text: Text) -> str:
+    """Spare ASCII text the Unicode letters in a pattern's brackets, which are slow to compile."""
+    is_ascii = characters(text).isascii()
+    return pattern.replace(r"\pL", "A-Za-z").replace(r"\p{Ll}", "a-z") if is_ascii else pattern
+
+
 def are_units(text: Text) -> np.ndarray:
     """Tell which cells name a unit."""
-    return matches(text, ASCII_UNIT if characters(text).isascii() else UNIT)
+    return matches(text, _narrowed(UNIT, text))
 
 
 def read_numbers(text: Text, has_flags: bool = False) -> tuple[dict[str, np.ndarray], str]:
@@ -99,7 +103,7 @@ def _strip_unit(text: Text) -> tuple[Text, str]:
     if len(prefixes) != 1 or not re.fullmatch(symbol, prefixes[0]):
         prefixes = list(filter(is_money, prefixes))
     fits = among(before, ["", *prefixes]) & (among(after, [""]) | are_units(after))
-    singular = substitute(after, (r"^(\pL{2,})s$", r"\1"))
+    singular = substitute(after, (_narrowed(r"^([\pL]{2,})s$", after), r"\1"))
     units = pc.if_else(fits, pc.binary_join_element_wise(before, singular, ""), None)
     counts = {c["values"]: c["counts"] for c in units.drop_null().value_counts().to_pylist()}
     unit = max(sorted(counts.keys() - {""}), key=counts.__getitem__, default="")
