@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from rbflab.auto.exact import Nodes, Prior, own_distances, radial
+from rbflab.auto.exact import FAR_SQUARED, Nodes, Prior, own_distances, radial
 from rbflab.auto.linear import CrossFit, search_penalty, training_sum
 from rbflab.auto.members import Fit, Member
 from rbflab.auto.patches import ROWS_A_CENTER, cell_centers
@@ -14,6 +14,9 @@ from rbflab.core.basis import Distances
 from rbflab.core.lapack import solve_lower
 from rbflab.core.ridge import solve_ridge
 from rbflab.core.threads import Workers
+
+# Beside this much noise, nodes may respond in single precision. Their sums still need double.
+ROUGH_NOISE = 0.01
 
 
 def fit_global(
@@ -29,6 +32,8 @@ def fit_global(
     # Single precision halves the size of a saved model.
     centers = cell_centers(view(rows.X[: ROWS_A_CENTER * n_nodes]), n_nodes).astype(np.float32)
     distances = Distances(centers.astype(float))
+    if prior.noise > ROUGH_NOISE and distances.right[:, 1].max() < FAR_SQUARED:
+        distances = Distances(centers)
     roughness = prior.noise * radial(own_distances(centers.astype(float)), prior.shape)
 
     def sums(fold: int) -> tuple[FloatArray, FloatArray, FloatArray]:
@@ -41,7 +46,7 @@ def fit_global(
             root = np.sqrt(part.weights)[:, None]
             nodes, hats = radial(distances(view(part.X)), prior.shape), terms.knots(part.X)
             hats.data *= np.repeat(root, np.diff(hats.indptr))
-            nodes *= root
+            nodes = np.multiply(nodes, root, dtype=float)
             gram += nodes.T @ nodes
             by_knots += hats.T @ nodes
             by_rest += np.c_[root, root * part.targets].T @ nodes

@@ -73,6 +73,12 @@ def clamped_exp(exponents: FloatArray, out: FloatArray | None = None) -> FloatAr
     return np.multiply(np.exp(out, out=out), alive, out=out)
 
 
+def at_half_width(gaussians: FloatArray) -> FloatArray:
+    """Overwrite Gaussians with those of half the width, which are their fourth powers."""
+    gaussians *= gaussians > np.exp(MIN_EXPONENT / 4)
+    return np.square(np.square(gaussians, out=gaussians), out=gaussians)
+
+
 def shifted_activations(
     exponents: FloatArray, weights: FloatArray
 ) -> tuple[FloatArray, FloatArray]:

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rbflab.core.arrays import FloatArray, IntArray, first_max, row_blocks, varying_columns
+from rbflab.core.arrays import FloatArray, IntArray, first_max, varying_columns
+from rbflab.core.basis import at_half_width
 from rbflab.core.errors import InputError, suggest
 from rbflab.core.parameters import ARRAY, COUNT, POSITIVE, check_parameters, function_name
 from rbflab.core.ridge import Moments
 from rbflab.core.sample import Sample
 from rbflab.lab.hidden import build_layer, layer_trend
 from rbflab.lab.rbf import RBFClassifier
-from rbflab.lab.scores import class_scores, relative
+from rbflab.lab.scores import Relative, class_scores, relative
 from rbflab.study.experiment import run_experiment
 from rbflab.study.readings import READINGS, nearest_code
 
@@ -23,6 +24,8 @@ from rbflab.study.readings import READINGS, nearest_code
 ALIASES = {"n_iter": "iterations", "width_scale": "sigma"}
 # With any of these set, the weights or the scores are more than one ridge solve.
 NOT_SHARED = "refine", "tol", "class_weight", "fit_intercept"
+# Halving a width is quicker than `exp`, but multiplies the rounding by four.
+MOST_HALVINGS = 6
 # For each setting of sigma, alpha and iterations: its nodes, and the classes under each reading.
 Results = Iterator[tuple[int, IntArray]]
 
@@ -98,21 +101,29 @@ class Grid:
         X, X_test = X[:, used], X_test[:, used]
         to_train, to_test = base.squared(X), base.squared(X_test)
         penalties = [alpha / k for alpha, k in product(self.alphas, self.iterations)]
-        for sigma in self.sigmas:
+        winners: dict[float, IntArray] = {}
+        # The last sigma's activations, and the nodes that had a weight.
+        seen: Relative = to_test, ones
+        design, live, n_halvings = to_train, ones > 0, 0
+        for sigma in sorted(self.sigmas, reverse=True):
             layer = replace(base, widths=sigma * base.widths)
+            halved = layer.basis == "gaussian" and 2 * sigma == min(winners, default=0)
+            n_halvings = (n_halvings + 1) % (MOST_HALVINGS + 1) if halved else 0
+            design = at_half_width(design) if n_halvings else layer.design(X, to_train)
             trend = layer_trend(layer, len(X))
-            moments = Moments.of(layer.design(X, to_train), targets, ones)
-            solved = moments.solve_each(penalties, bool(trend), trend)
+            solved = Moments.of(design, targets, ones).solve_each(penalties, bool(trend), trend)
             coef, bias = (np.hstack(parts) for parts in zip(*solved, strict=True))
+            was_live, live = live, coef.any(axis=1)
+            if n_halvings and np.array_equal(live, was_live):
+                seen = at_half_width(seen[0]), 4 * seen[1]
+            else:
+                given = layer.design(X_test, to_test) if layer.degree > 0 else None
+                seen = relative(layer, to_test, coef, given)
             # With the classes first in memory, the maxima over them run along whole rows.
-            flat, log_top = np.empty((len(bias), len(X_test))), np.empty(len(X_test))
-            for rows in row_blocks(len(X_test), len(coef), 2**15):
-                design = layer.design(X_test[rows], to_test[rows]) if layer.degree > 0 else None
-                _, log_top[rows] = block = relative(layer, to_test[rows], coef, design)
-                flat[:, rows] = class_scores(block, coef, bias).T
+            flat = np.ascontiguousarray(class_scores(seen, coef, bias).T)
             scores = flat.reshape(len(penalties), -1, len(X_test)).transpose(0, 2, 1)
-            for winners in self._read(first_max(scores), scores * np.exp(log_top)[:, None]):
-                yield len(base.widths), winners
+            winners[sigma] = self._read(first_max(scores), scores * np.exp(seen[1])[:, None])
+        return ((len(base.widths), found) for sigma in self.sigmas for found in winners[sigma])
 
 
 def run_factorial(

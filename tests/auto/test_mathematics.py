@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
-from rbflab.auto import additive, linear, logistic, patches
+from rbflab.auto import additive, linear, logistic, patches, spanning
 from rbflab.auto.additive import Curves, additive_terms, learn_variances
 from rbflab.auto.choice import blend_weights
 from rbflab.auto.exact import LEAST_ROUGH_NOISE, Prior, own_distances, solve_exact, solve_quickly
@@ -192,7 +192,13 @@ def test_fits_from_moments_equal_refitting_each_fold(monkeypatch, share):
 
 
 @every_shape
-def test_eliminating_the_terms_equals_solving_for_terms_and_nodes_at_once(shape):
+@pytest.mark.parametrize(
+    ("least", "rounding"), [(np.inf, 1e-7), (0, 1e-5)], ids=["double", "single"]
+)
+def test_eliminating_the_terms_equals_solving_for_terms_and_nodes_at_once(
+    monkeypatch, shape, least, rounding
+):
+    monkeypatch.setattr(spanning, "ROUGH_NOISE", least)
     terms, view, prior = some_terms(), value_view(POINTS, 3), Prior(shape, 0.3)
     base, eye = linear.cross_fit(terms, ROWS, Workers(1)), np.eye(len(terms.block))
     fit = fit_global(Problem(ROWS, None, terms, None), base, view, prior, 6, Workers(1))
@@ -202,9 +208,9 @@ def test_eliminating_the_terms_equals_solving_for_terms_and_nodes_at_once(shape)
         np.c_[terms(POINTS), kernel(view(POINTS), centers, shape)],
         lambda factor: block_diag(on_terms, factor * 0.3 * kernel(centers, centers, shape)),
     )
-    np.testing.assert_allclose(fit.held_out, held_out, atol=1e-7)
+    np.testing.assert_allclose(fit.held_out, held_out, atol=rounding)
     additive = terms(POINTS) @ fit.additive[:-1] + fit.additive[-1]
-    np.testing.assert_allclose(fit.member(POINTS) + additive, final, atol=1e-7)
+    np.testing.assert_allclose(fit.member(POINTS) + additive, final, atol=rounding)
 
 
 def test_only_labels_that_the_curves_leave_unexplained_are_studied():

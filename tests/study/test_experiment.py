@@ -57,7 +57,7 @@ def flat_table():
 @pytest.mark.parametrize("name", [*BENCHMARKS, "flat"])
 def test_grid_equals_the_estimators(name):
     data = [flat_table() if name == "flat" else load_dataset(name)]
-    grid = Grid([25, 300], [0.125, 1.0, 8.0], [1e-3, 0.1])
+    grid = Grid([25, 300], [3.0, *(2.0**k for k in range(-5, 4))], [1e-3, 0.1])
     models = {
         str((s, a, k)): RBFClassifier(width_scale=s, alpha=a, n_iter=k)
         for s, a, k in product(grid.sigmas, grid.alphas, grid.iterations)
