@@ -17,7 +17,7 @@ from rbflab.core.inverse import invert_lower
 from rbflab.core.ridge import cholesky
 
 STUDY_ROWS, CURVATURE_ROWS, MOST_CELLS = 60_000, 20_000, 20_000_000
-ROUNDS, STEPS, FOLD_STEPS = 3, 6, 25
+ROUNDS, STEPS, FOLD_STEPS, LAST_STEPS = 5, 4, 25, 12
 BIAS_DEVIATION, MOST_START = 10.0, 30.0
 # A design with no more entries is multiplied faster as it is than by its sparse factors.
 DENSE_CELLS = 600_000
@@ -136,5 +136,5 @@ def fit_logistic(
     if len(rows) > len(study):
         rows = rows[: max(MOST_CELLS // (len(terms.knots.source) + 1), len(study))]
         factors, gram = [with_bias(terms.knots, rows.X), shapes], gram * len(rows) / len(study)
-        coef = solve(factors, rows.weights[None], gram, 2 * STEPS)[:, 0]
+        coef = solve(factors, rows.weights[None], gram, LAST_STEPS)[:, 0]
     return Curves(terms.knots, terms.shapes @ coef[:-1]), coef[-1], held_out
