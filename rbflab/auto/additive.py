@@ -161,14 +161,14 @@ def additive_terms(
         families.append(np.r_[LINE, np.where(k <= SLOW_WAVES, SLOW, FAST)])
     for _, count, is_number in levels:
         positions.append(np.arange(-1.0, count))
-        shapes.append(np.eye(count + 1, count, k=-1))
+        shapes.append(sparse.eye_array(count + 1, count, k=-1))
         families.append(np.full(count, LABELS if is_number else LEVELS))
     source = np.r_[columns, [level[0] for level in levels]].astype(int)
     rest = majority(features[:, source])
     for j in np.flatnonzero(~np.isnan(rest)):
         order = np.arange(len(positions[j]))
         hat = (1 - np.abs(order - np.interp(rest[j], positions[j], order))).clip(0)
-        shapes[j] -= hat @ shapes[j]
+        shapes[j] = shapes[j] - (hat @ shapes[j])[None]
     edges = np.cumsum([0, *map(len, positions)])
     knots = Knots(source, edges, np.concatenate([[], *positions]), rest)
     keys = np.concatenate([[], *(5 * j + family for j, family in enumerate(families))]).astype(int)

@@ -134,11 +134,9 @@ def train_on_scale(training: Training, workers: Workers) -> tuple[Trained, Scale
 
     def guess(posed: Posed, scale: Scale) -> float:
         problem = posed[2]
-        return (
-            np.inf
-            if problem.base is None
-            else judged(problem, scale, problem.base.held_out(problem.check, workers))[0]
-        )
+        if problem.base is None:
+            return np.inf
+        return judged(problem, scale, problem.base.held_out(problem.check, workers))[0]
 
     if not suits_a_log(rows.targets):
         return attempt(*posed(False))[1:]
