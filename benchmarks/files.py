@@ -24,7 +24,7 @@ def tables(n_rows):
     mixed = short.mask(rng.random(short.shape) < 0.05)
     for name in mixed.columns[:4]:
         mixed[name] = rng.choice(["red", "green", "sky blue", "grey, dark"], n_rows)
-    mixed["x4"] = np.datetime64("2020-01-01") + rng.integers(0, 2000, n_rows)
+    mixed["x4"] = np.datetime64("2020-01-01") + rng.integers(0, 2000, n_rows).astype("m8[D]")
     yield "Decimals, 17 digits", numbers, {}, {}
     yield "Decimals, 4 places", short, {}, {}
     yield "Whole numbers", (30 * numbers).astype(int), {}, {}

@@ -47,7 +47,7 @@ RECIPES = (
     Recipe("whitened", SMOOTH, Freedom(0.3, mixing=0.3), seed=1),
     Recipe("values", SMOOTH, Freedom(0.3), seed=2),
 )
-# On a small table of classes, plain values add nothing to the other views and the logistic part.
+# On a small table of classes, plain values add little to the other views and the logistic part.
 CLASS_RECIPES = RECIPES[:2]
 
 
