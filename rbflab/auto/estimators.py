@@ -25,6 +25,7 @@ from rbflab.core.threads import Workers
 
 # The step of a central difference, as a share of a column's spread.
 STEP = 1e-4
+# Up to here a fit is a small job for `Workers`.
 SMALL_ROWS = 400
 
 

@@ -74,7 +74,7 @@ def stack(
         floor = np.exp(theta[0])
         link = soft_log(shares, floor)
         logs = theta[1] * link + theta[2] * logits + theta[3:, None]
-        logs -= logs.max(axis=0)
+        logs -= logs.max(axis=0)  # On a small table, SciPy's `log_softmax` is mostly overhead.
         logs -= np.log(np.exp(logs).sum(axis=0))
         errors = weights * (np.exp(logs) - truth)
         by_link = np.vdot(errors, link)

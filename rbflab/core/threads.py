@@ -100,9 +100,10 @@ class Workers:
             return map(function, tasks)
         is_serial = self.count == 1 or (self.small and not heavy)
         results = map(function, tasks) if is_serial else self._ahead(function, tasks)
+        if not self.progress or self._nested:
+            return results
         # A kernel's stream is no terminal, but a notebook redraws the bar as one does.
-        is_seen = sys.stderr.isatty() or "ipykernel" in type(sys.stderr).__module__
-        if not (self.progress and is_seen) or self._nested:
+        if not (sys.stderr.isatty() or "ipykernel" in type(sys.stderr).__module__):
             return results
         wait = max(QUIET_SECONDS / 10, self.start + QUIET_SECONDS - time.monotonic())
         return iter(tqdm(results, label, len(tasks), leave=False, delay=wait))
@@ -126,9 +127,9 @@ class Workers:
 
     def _first(self, jobs: deque[Job]) -> Any:
         """Take the first job's result. A thread of the pool works instead of waiting for it."""
-        for k in range(len(jobs) * self._nested):
-            future, call = jobs[k]
-            if not jobs[0][0].done() and future.cancel():
-                jobs[k] = Future(), call
-                jobs[k][0].set_result(call())
+        if self._nested:
+            for k, (future, call) in enumerate(list(jobs)):
+                if not jobs[0][0].done() and future.cancel():
+                    jobs[k] = Future(), call
+                    jobs[k][0].set_result(call())
         return jobs.popleft()[0].result()

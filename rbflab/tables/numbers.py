@@ -23,9 +23,10 @@ FIGURE = (
     r"^(?P<sign>[-+]?) ?(?P<before>[^-+\d]*?) ?(?P<inner>[-+]?)"
     r"(?P<digits>(?:\d(?:[\d.,' ]*\d)?[.,]?|[.,]\d+)(?:[eE][-+]?\d+)?) ?(?P<after>.*)$"
 )
+# Such as km/h or sq ft; and in the second line, mm Hg, Mio. € or a mark for inches.
 UNIT = (
-    r"^[\pL\p{Sc}%‰°/][\pL\p{Sc}%°/²³.·^]{0,11}([23]|/\d+[\pL]+)?( [\p{Ll}]{1,6}\.?)?$"  # km/h
-    r"|^([\p{Ll}]{1,3}|°|M(io|rd)\.?) [\pL\p{Sc}]{1,3}(-?\d)?$|^[\"']$"  # mm Hg, Mio. €, inches
+    r"^[\pL\p{Sc}%‰°/][\pL\p{Sc}%°/²³.·^]{0,11}([23]|/\d+[\pL]+)?( [\p{Ll}]{1,6}\.?)?$"
+    r"|^([\p{Ll}]{1,3}|°|M(io|rd)\.?) [\pL\p{Sc}]{1,3}(-?\d)?$|^[\"']$"
 )
 NO_CENTS = r"(\d)[.,]-+$"
 FOOTNOTE = r"([\d%]) ?(\([a-zA-Z]{1,3}\)|\[[a-z]+\]|[*†‡]+)$"

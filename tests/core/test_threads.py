@@ -79,3 +79,8 @@ def test_tasks_can_hand_out_tasks(n_jobs):
 def test_an_error_in_an_inner_task_reaches_the_caller():
     with pytest.raises(ZeroDivisionError), Workers(2) as workers:
         list(workers.map(lambda _: list(workers.map(lambda k: 1 / k, [2, 1, 0], "")), range(4), ""))
+
+
+def test_without_progress_no_error_stream_is_needed(monkeypatch):
+    monkeypatch.setattr("sys.stderr", None)  # As under pythonw.
+    assert list(Workers(1).map(abs, [-1, -2], "")) == [1, 2]
